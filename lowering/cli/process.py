@@ -1,0 +1,103 @@
+"""How a command starts and ends: exit statuses, signals, and crashes inside MLIR."""
+
+from __future__ import annotations
+
+import contextlib
+import gc
+import os
+import signal
+import sys
+from collections.abc import Callable
+from typing import NoReturn
+
+from lowering.report import Error
+
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+# Room for walks that recurse a few frames for each level of nesting that we allow.
+_RECURSION_LIMIT = 20_000
+
+
+class _Stopped(KeyboardInterrupt):
+    """Raised by a signal, so that scratch files and child processes are cleaned up."""
+
+
+def run_command(name: str, command: Callable[[], int], error_status: int) -> NoReturn:
+    """Run `command` in a child process and exit with its status.
+
+    MLIR aborts or overflows its stack on some malformed input, which no handler in the same
+    process survives. The parent turns that into an error.
+    """
+    signal.pthread_sigmask(signal.SIG_BLOCK, _STOP_SIGNALS)
+    child = os.fork()
+    if child == 0:
+        os._exit(_run(name, command, error_status))
+    for number in _STOP_SIGNALS:
+        signal.signal(number, lambda number, _: _stop(child, number))
+    signal.signal(signal.SIGALRM, lambda *_: os.kill(child, signal.SIGKILL))
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, _STOP_SIGNALS)
+    status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    if _stopped_by:
+        _complain(f"{name}: interrupted")
+        status = 128 + _stopped_by[0]
+    elif status < 0:
+        _complain(
+            f"{name}: error: MLIR could not process this input ({signal.strsignal(-status)}); "
+            "it is malformed, too deeply nested or too large"
+        )
+        status = error_status
+    os._exit(status)
+
+
+_stopped_by: list[int] = []
+
+
+def _stop(child: int, number: int) -> None:
+    _stopped_by.append(number)
+    os.kill(child, number)
+    # Python sees no signal while it is inside MLIR or the solver.
+    signal.alarm(2)
+
+
+def _interrupt(number: int, _: object) -> None:
+    for other in _STOP_SIGNALS:
+        signal.signal(other, signal.SIG_IGN)
+    raise _Stopped
+
+
+def _run(name: str, command: Callable[[], int], error_status: int) -> int:
+    sys.setrecursionlimit(_RECURSION_LIMIT)
+    # Collections at the default rate would scan every live wrapper of an op, over and over.
+    gc.set_threshold(200_000, 50, 50)
+    try:
+        for number in _STOP_SIGNALS:
+            signal.signal(number, _interrupt)
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, _STOP_SIGNALS)
+        try:
+            status = int(command())
+        except SystemExit as stop:
+            status = stop.code if isinstance(stop.code, int) else 0
+        sys.stdout.flush()
+    except Error as error:
+        for finding in error.findings:
+            _complain(str(finding) if finding.position else f"{name}: {finding}")
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+    except BrokenPipeError:
+        return 128 + signal.SIGPIPE
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        _complain(f"{name}: error: {place}{error.strerror or error}")
+    except MemoryError:
+        _complain(f"{name}: error: out of memory")
+    except Exception:
+        # Status 1 would read as a finding.
+        _complain(f"{name}: internal error; please report it with the input and this trace")
+        sys.excepthook(*sys.exc_info())
+    else:
+        return status
+    return error_status
+
+
+def _complain(message: str) -> None:
+    with contextlib.suppress(OSError):
+        print(message, file=sys.stderr, flush=True)

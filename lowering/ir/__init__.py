@@ -1,0 +1,1 @@
+"""Loading and printing IR, diagnostics, and facts about types and targets."""

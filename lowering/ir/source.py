@@ -1,0 +1,124 @@
+"""An input file: reading it, parsing it, and finding MLIR's locations in it."""
+
+from __future__ import annotations
+
+import codecs
+import functools
+import os
+import re
+import sys
+from typing import Any
+
+from mlir import ir
+
+from lowering.ir import limits
+from lowering.report import Error, Finding, Position, note
+
+STDIN_NAME = "<stdin>"
+# What the bindings call any text that they parse.
+PARSED_NAME = "-"
+
+_BYTECODE_MAGIC = b"ML\xefR"
+_FILE_LOCATION = re.compile(r'"((?:[^"\\]|\\.)*)":(\d+)(?::(\d+))?')
+
+
+class Source:
+    """MLIR text or bytecode, and the name that diagnostics give it."""
+
+    def __init__(self, content: str | bytes, name: str = STDIN_NAME) -> None:
+        data = content.encode(errors="replace") if isinstance(content, str) else content
+        self.data = data.removeprefix(codecs.BOM_UTF8)
+        self.name = name
+
+    @classmethod
+    def read(cls, path: str | os.PathLike[str]) -> Source:
+        """Read a file; `-` is standard input."""
+        name = STDIN_NAME if path == "-" else os.fspath(path)
+        try:
+            with open(sys.stdin.fileno() if path == "-" else path, "rb", closefd=path != "-") as f:
+                data = bytearray()
+                while len(data) <= limits.MAX_INPUT_BYTES and (chunk := f.read(1 << 24)):
+                    data += chunk
+        except OSError as error:
+            raise Error(Finding(f"cannot read: {error.strerror}", Position(name))) from None
+        if len(data) > limits.MAX_INPUT_BYTES:
+            message = f"input is over the limit of {limits.MAX_INPUT_BYTES >> 20} MiB"
+            raise Error(Finding(message, Position(name)))
+        return cls(bytes(data), name)
+
+    @property
+    def is_bytecode(self) -> bool:
+        return self.data.startswith(_BYTECODE_MAGIC)
+
+    @functools.cached_property
+    def lines(self) -> list[str]:
+        if self.is_bytecode:
+            return []
+        return self.data.decode(errors="replace").replace("\r\n", "\n").split("\n")
+
+    def parse(self, context: ir.Context) -> ir.Module:
+        """Parse and verify, or raise `Error`. Locations in this file are named `PARSED_NAME`."""
+        if not self.is_bytecode:
+            self._check_text()
+        try:
+            return ir.Module.parse(self.data, context)
+        except ir.MLIRError as error:
+            raise self.error_from(error) from None
+        except UnicodeDecodeError:
+            # The bindings fail to decode a diagnostic that quotes such bytes.
+            raise Error(Finding("invalid MLIR", Position(self.name))) from None
+
+    def _check_text(self) -> None:
+        # MLIR's lexer skips NUL, so UTF-16 or a zero-filled file gets a baffling error or none.
+        if (offset := self.data.find(b"\0")) >= 0:
+            message = "not MLIR: expected UTF-8 text or bytecode, but found a NUL byte"
+            raise Error(Finding(message, self._at_offset(offset)))
+        if (deep := limits.offset_past_nesting_limit(self.data)) is not None:
+            message = f"nesting is deeper than the limit of {limits.MAX_NESTING}"
+            raise Error(Finding(message, self._at_offset(deep)))
+
+    def _at_offset(self, offset: int) -> Position:
+        line_start = self.data.rfind(b"\n", 0, offset) + 1
+        return self.at(self.data.count(b"\n", 0, offset) + 1, offset - line_start + 1)
+
+    def at(self, line: int, column: int) -> Position:
+        text = self.lines[line - 1] if 0 < line <= len(self.lines) else None
+        return Position(self.name, line, column, text)
+
+    def position(self, location: ir.Location) -> Position:
+        """The first file position within `location`, or else this file as a whole."""
+        found = file_location(location)
+        if found is None:
+            return Position(self.name)
+        file, line, column = found
+        return self.at(line, column) if file in (PARSED_NAME, self.name) else Position(*found)
+
+    def finding(self, diagnostic: Any) -> Finding:
+        """One of MLIR's diagnostics, placed in this file."""
+        notes = tuple(
+            note(n.message, self.position(n.location))
+            for n in diagnostic.notes
+            if not n.message.startswith("see current operation")
+        )
+        severity = diagnostic.severity.name.lower()
+        return Finding(
+            diagnostic.message, self.position(diagnostic.location), severity, None, notes
+        )
+
+    def error_from(self, error: ir.MLIRError) -> Error:
+        findings = [self.finding(diagnostic) for diagnostic in error.error_diagnostics]
+        return Error(*findings or [Finding(error.message, Position(self.name))])
+
+
+def file_location(location: ir.Location) -> tuple[str, int, int] | None:
+    """The first file, line and column within a location of any kind."""
+    # MLIR 19's locations have no accessors, so both builds read the printed form.
+    match = _FILE_LOCATION.search(str(location))
+    if match is None:
+        return None
+    file = match[1]
+    if "\\" in file:
+        file = os.fsdecode(
+            ir.StringAttr(ir.Attribute.parse(f'"{file}"', location.context)).value_bytes
+        )
+    return file, int(match[2]), int(match[3] or 0)
