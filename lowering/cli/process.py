@@ -68,6 +68,8 @@ def _run(name: str, command: Callable[[], int], error_status: int) -> int:
     sys.setrecursionlimit(_RECURSION_LIMIT)
     # Collections at the default rate would scan every live wrapper of an op, over and over.
     gc.set_threshold(200_000, 50, 50)
+    # The bindings import NumPy if they can, which doubles start-up; we use nothing that needs it.
+    sys.modules.setdefault("numpy", None)  # type: ignore[arg-type]
     try:
         for number in _STOP_SIGNALS:
             signal.signal(number, _interrupt)

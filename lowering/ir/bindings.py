@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from mlir import ir
@@ -10,6 +10,23 @@ from mlir import ir
 from lowering.report import Error
 
 VERSION = 22 if hasattr(ir.Module, "parseFile") else 19
+
+# MLIR 19 has no `nuw` on getelementptr.
+INBOUNDS_NUW = "inbounds|nuw" if VERSION >= 22 else "inbounds"
+# MLIR 19 has no operand bundles on llvm.intr.assume.
+HAS_ASSUME_BUNDLES = VERSION >= 22
+
+# The kinds of memref.atomic_rmw, by number.
+ATOMIC_KINDS = (
+    "addf addi andi assign maximumf maxnumf maxs maxu minimumf minnumf mins minu mulf muli ori xori"
+    if VERSION >= 22
+    else "addf addi assign maximumf maxs maxu minimumf mins minu mulf muli ori andi maxnumf minnumf"
+).split()
+# The operations of llvm.atomicrmw, by number.
+ATOMIC_OPERATIONS = (
+    "xchg add sub and nand or xor max min umax umin fadd fsub fmax fmin uinc_wrap udec_wrap"
+    + (" usub_cond usub_sat fmaximum fminimum" if VERSION >= 22 else "")
+).split()
 
 
 def make_context(*, allow_unregistered: bool = False, threads: bool = True) -> ir.Context:
@@ -20,6 +37,15 @@ def make_context(*, allow_unregistered: bool = False, threads: bool = True) -> i
     if not threads:
         context.enable_multithreading(False)
     return context
+
+
+def load_llvm_dialect(context: ir.Context) -> None:
+    """For a context that someone else made."""
+    context.get_dialect_descriptor("llvm")
+
+
+def vector_to_llvm_passes(module: ir.Operation, index_width: int) -> list[str]:
+    return ["convert-vector-to-llvm"]
 
 
 def skip_dialect_modules() -> None:
@@ -58,3 +84,56 @@ def add_python_pass(manager: Any, name: str, run: Callable[[ir.Operation], bool]
             handle.signal_pass_failure()
 
     manager.add(run_pass, name=name, argument=name)
+
+
+def call_attributes(argument_count: int) -> dict[str, str]:
+    """The attributes, as text, that an llvm.call needs beside its callee."""
+    if VERSION < 22:
+        return {}
+    segments = f"array<i32: {argument_count}, 0>"
+    return {"operandSegmentSizes": segments, "op_bundle_sizes": "array<i32>"}
+
+
+def print_to_path(op: ir.Operation, path: str, **flags: bool) -> None:
+    if VERSION >= 22:
+        # Printing to a path makes no calls back into Python, and is three times as fast.
+        op.print(file=path, **flags)
+    else:
+        with open(path, "wb") as file:
+            op.print(file=file, binary=True, **flags)
+
+
+class Template:
+    """An op to copy, for the flags that `Operation.create` cannot set: they are not attributes.
+
+    `text` is the op in custom form, with operands `%a0`, `%a1`, ... of the given types.
+    """
+
+    def __init__(self, text: str, operand_types: Sequence[ir.Type]) -> None:
+        arguments = ", ".join(f"%a{n}: {type}" for n, type in enumerate(operand_types))
+        self._text = f"llvm.func @template({arguments}) {{ %r = {text}"
+        self._context = operand_types[0].context
+        self._op = self._parse("")
+
+    def _parse(self, location: str) -> ir.Operation:
+        function = ir.Operation.parse(
+            f"{self._text} {location}\n llvm.return }}", context=self._context
+        )
+        # The op lives only as long as its function.
+        self._function = function
+        return function.regions[0].blocks[0].operations[0].operation
+
+    def create(
+        self, left: ir.Value, right: ir.Value, location: ir.Location, ip: ir.InsertionPoint
+    ) -> ir.Value:
+        if VERSION >= 22:
+            op = self._op.clone(ip)
+            op.location = location
+        else:
+            # MLIR 19 cannot change an op's location.
+            self._op = self._parse(str(location))
+            op = self._op.clone(ip)
+        operands = op.operands
+        operands[0] = left
+        operands[1] = right
+        return op.result

@@ -23,12 +23,16 @@ _FILE_LOCATION = re.compile(r'"((?:[^"\\]|\\.)*)":(\d+)(?::(\d+))?')
 
 
 class Source:
-    """MLIR text or bytecode, and the name that diagnostics give it."""
+    """MLIR text or bytecode, and the name that diagnostics give it.
 
-    def __init__(self, content: str | bytes, name: str = STDIN_NAME) -> None:
+    A part of a file also says how many of the file's lines come before it.
+    """
+
+    def __init__(self, content: str | bytes, name: str = STDIN_NAME, lines_before: int = 0) -> None:
         data = content.encode(errors="replace") if isinstance(content, str) else content
         self.data = data.removeprefix(codecs.BOM_UTF8)
         self.name = name
+        self.lines_before = lines_before
 
     @classmethod
     def read(cls, path: str | os.PathLike[str]) -> Source:
@@ -68,6 +72,21 @@ class Source:
             # The bindings fail to decode a diagnostic that quotes such bytes.
             raise Error(Finding("invalid MLIR", Position(self.name))) from None
 
+    def parse_with_file_name(self, context: ir.Context) -> ir.Module:
+        """As `parse`, but slower, with this file's name and lines in the locations."""
+        module = self.parse(context)
+        if self.is_bytecode:
+            return module
+        name = str(ir.StringAttr.get(os.fsencode(self.name), context))
+        text = module.operation.get_asm(enable_debug_info=True, print_generic_op_form=True)
+        # A quote within a string is printed escaped, so only a location can match.
+        text = re.sub(
+            rf'"{PARSED_NAME}":(\d+):',
+            lambda match: f"{name}:{int(match[1]) and int(match[1]) + self.lines_before}:",
+            text,
+        )
+        return ir.Module.parse(text, context)
+
     def _check_text(self) -> None:
         # MLIR's lexer skips NUL, so UTF-16 or a zero-filled file gets a baffling error or none.
         if (offset := self.data.find(b"\0")) >= 0:
@@ -83,7 +102,7 @@ class Source:
 
     def at(self, line: int, column: int) -> Position:
         text = self.lines[line - 1] if 0 < line <= len(self.lines) else None
-        return Position(self.name, line, column, text)
+        return Position(self.name, self.lines_before + line, column, text)
 
     def position(self, location: ir.Location) -> Position:
         """The first file position within `location`, or else this file as a whole."""
@@ -91,7 +110,9 @@ class Source:
         if found is None:
             return Position(self.name)
         file, line, column = found
-        return self.at(line, column) if file in (PARSED_NAME, self.name) else Position(*found)
+        if file == PARSED_NAME:
+            return self.at(line, column)
+        return self.at(line - self.lines_before, column) if file == self.name else Position(*found)
 
     def finding(self, diagnostic: Any) -> Finding:
         """One of MLIR's diagnostics, placed in this file."""

@@ -1,0 +1,1 @@
+"""The pass that lowers memrefs to the LLVM dialect."""

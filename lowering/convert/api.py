@@ -1,0 +1,166 @@
+"""The pass as a library."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+from typing import NamedTuple, get_args
+
+from mlir import ir
+from mlir.passmanager import PassManager
+
+from lowering.convert import layout
+from lowering.convert.builder import Operand
+from lowering.convert.driver import lower_ops
+from lowering.convert.options import Emit, Options
+from lowering.convert.pipeline import Pipeline
+from lowering.convert.rewriter import Rewriter
+from lowering.ir import bindings, printing
+from lowering.ir.source import STDIN_NAME, Source
+from lowering.ir.target import MODULE_OPS
+from lowering.ir.types import UnsupportedError
+from lowering.report import Error
+
+_DEFAULTS = Options()
+_PLAIN = printing.Style()
+
+
+def compile_source(
+    pipeline: Pipeline,
+    context: ir.Context,
+    emit: Emit = "mlir",
+    style: printing.Style = _PLAIN,
+    passes: Sequence[str] = (),
+) -> bytes:
+    """Parse, run `passes`, lower what they leave, and print."""
+    source = pipeline.source
+    if emit not in get_args(Emit):
+        raise Error(f"emit must be mlir, llvm-dialect or llvm-ir, not '{emit}'")
+    if emit == "llvm-ir":
+        bindings.require_22("emitting LLVM IR")
+    shows_locations = style.debug_info or style.bytecode or pipeline.options.trace_zero_size
+    with pipeline.stage("parser"):
+        parsed = source.parse_with_file_name(context) if shows_locations else source.parse(context)
+    module = parsed.operation
+    pipeline.run(module, passes)
+    if emit != "mlir":
+        from lowering.convert import program
+
+        program.lower_program(pipeline, module)
+        if emit == "llvm-ir":
+            return program.to_llvm_ir(pipeline, module).encode()
+    elif not pipeline.has_lowered:
+        pipeline.lower(module)
+        pipeline.verify(module)
+    with pipeline.stage("output"):
+        return printing.render(module, style, input_bytes=len(source.data))
+
+
+def lower(
+    text: str | bytes,
+    options: Options = _DEFAULTS,
+    *,
+    emit: Emit = "mlir",
+    name: str = STDIN_NAME,
+    allow_unregistered_dialects: bool = False,
+) -> str:
+    """Lower MLIR text or bytecode, as `memref-opt` does. Raises `Error`, located in `name`."""
+    context = bindings.make_context(allow_unregistered=allow_unregistered_dialects)
+    return compile_source(Pipeline(Source(text, name), options), context, emit).decode()
+
+
+def lower_module(module: ir.Module | ir.Operation, options: Options = _DEFAULTS) -> None:
+    """Lower a module in place. On `Error`, the ops that it names are left and the rest lowered."""
+    bindings.load_llvm_dialect(module.context)
+    pipeline = Pipeline(Source("", "-"), options)
+    # The rules rely on what the verifier checks, which a module built by hand may break.
+    pipeline.verify(module.operation)
+    pipeline.lower(module.operation)
+
+
+def add_pass(manager: PassManager, options: Options = _DEFAULTS) -> None:
+    """Append the pass to a pass manager for modules. Needs MLIR 22's bindings."""
+    options.validate()
+
+    def run(op: ir.Operation) -> bool:
+        if op.name not in MODULE_OPS:
+            op.location.emit_error(f"memrefs are lowered on modules, not on '{op.name}'")
+            return False
+        problems = lower_ops(op, options).problems
+        for location, message in problems:
+            location.emit_error(message)
+        return not problems
+
+    bindings.add_python_pass(manager, "lower-memrefs", run)
+
+
+class TypeLayout(NamedTuple):
+    """How a new buffer of a type is laid out. `None` is what depends on a run-time value."""
+
+    elements: int | None
+    bytes: int | None
+    sizes: tuple[int | None, ...]
+    strides: tuple[int | None, ...]
+    offset: int | None
+    element_bytes: int
+    alignment: int
+
+
+_shared_context = functools.cache(bindings.make_context)
+
+
+def layout_of(
+    type: str | ir.Type, dynamic_sizes: Sequence[int] | None = None, options: Options = _DEFAULTS
+) -> TypeLayout:
+    """The layout that the pass gives a memref type on this machine, with sizes for its `?`s."""
+    options.validate()
+    context = _shared_context()
+    try:
+        parsed = ir.Type.parse(str(type), context)
+    except ir.MLIRError as error:
+        raise Error(*(diagnostic.message for diagnostic in error.error_diagnostics)) from None
+    if not isinstance(parsed, ir.MemRefType):
+        raise Error(f"'{parsed}' is not a ranked memref type")
+    if dynamic_sizes is not None:
+        parsed = _with_sizes(parsed, dynamic_sizes)
+    # The pass itself works it out, in a function whose argument stands for every unknown.
+    scratch = ir.Module.parse("func.func @f(%unknown: index) { return }", context)
+    block = scratch.body.operations[0].regions[0].blocks[0]
+    b = Rewriter(options, bool)
+    b.move_to(
+        (
+            ir.InsertionPoint.at_block_terminator(block),
+            scratch.operation.location,
+            b.scopes.of(block),
+        )
+    )
+    unknown = b.index(block.arguments[0])
+    try:
+        info = b.types.memref(parsed)
+        sizes = [unknown if size is None else size for size in info.facts.shape]
+        found = layout.lay_out(b, info, sizes, [unknown] * parsed.affine_map.n_symbols)
+    except UnsupportedError as error:
+        raise Error(str(error)) from None
+
+    def known(operand: Operand) -> int | None:
+        return operand if isinstance(operand, int) else None
+
+    return TypeLayout(
+        known(found.elements),
+        known(layout.byte_count(b, info.element, found.elements)),
+        info.facts.shape,
+        tuple(map(known, found.strides)),
+        known(found.offset),
+        info.element.size,
+        info.element.alignment,
+    )
+
+
+def _with_sizes(type: ir.MemRefType, sizes: Sequence[int]) -> ir.MemRefType:
+    wanted = sum(map(type.is_dynamic_size, type.shape))
+    if len(sizes) != wanted or not all(0 <= size < 1 << 63 for size in sizes):
+        raise Error(f"'{type}' takes {wanted} dynamic sizes from 0 to 2^63 - 1, not {list(sizes)}")
+    given = iter(sizes)
+    shape = [next(given) if type.is_dynamic_size(size) else size for size in type.shape]
+    location = ir.Location.unknown(type.context)
+    return ir.MemRefType.get(shape, type.element_type, type.layout, type.memory_space, location)

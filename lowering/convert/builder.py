@@ -1,0 +1,287 @@
+"""Emits LLVM dialect ops, and folds what is known now instead of emitting it."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias, TypeVar
+
+from mlir import ir
+
+from lowering.convert.scopes import Scope
+from lowering.convert.types import Attributes, IntType, Types
+from lowering.ir import llvm_types
+from lowering.ir.bindings import Template
+
+T = TypeVar("T")
+Site: TypeAlias = "tuple[ir.InsertionPoint, ir.Location, Scope]"
+
+_create = ir.Operation.create
+# Each predicate's number in llvm.icmp, and its meaning on numbers that we know.
+_PREDICATES = {
+    "eq": (0, operator.eq),
+    "ne": (1, operator.ne),
+    "slt": (2, operator.lt),
+    "ugt": (8, lambda a, b: a % (1 << 64) > b % (1 << 64)),
+}
+
+
+class Lazy:
+    """A value whose ops are emitted at `site` only if something needs it."""
+
+    __slots__ = ("arguments", "make", "site", "value")
+
+    def __init__(self, site: Site, make: Callable[..., ir.Value], *arguments: Any) -> None:
+        self.site = site
+        self.make = make
+        self.arguments = arguments
+        self.value: ir.Value | None = None
+
+
+# An integer or a pointer: known now, computed at run time, or not computed yet.
+Operand: TypeAlias = "int | ir.Value | Lazy"
+Condition: TypeAlias = "bool | ir.Value"
+
+
+class Builder:
+    """Integer arithmetic is in `index` unless a method is given another type."""
+
+    ip: ir.InsertionPoint
+    location: ir.Location
+    scope: Scope
+    types: Types
+
+    def move_to(self, site: Site) -> None:
+        self.ip, self.location, self.scope = site
+        self.types = site[2].unit.types
+
+    @property
+    def site(self) -> Site:
+        return self.ip, self.location, self.scope
+
+    def at(self, site: Site, make: Callable[..., T], *arguments: Any) -> T:
+        """Call `make` with the builder at another site."""
+        saved = self.site
+        self.move_to(site)
+        try:
+            return make(*arguments)
+        finally:
+            self.move_to(saved)
+
+    def op(
+        self,
+        name: str,
+        type: ir.Type,
+        operands: Sequence[ir.Value] | None = None,
+        attributes: Attributes | None = None,
+    ) -> ir.Value:
+        """Emit an op with one result."""
+        return _create(name, [type], operands, attributes, None, 0, self.location, self.ip).result
+
+    def statement(
+        self,
+        name: str,
+        operands: Sequence[ir.Value] | None = None,
+        attributes: Attributes | None = None,
+        successors: Sequence[ir.Block] | None = None,
+        regions: int = 0,
+    ) -> ir.Operation:
+        """Emit an op with no result."""
+        return _create(
+            name, None, operands, attributes, successors, regions, self.location, self.ip
+        )
+
+    def value(self, operand: Operand, within: IntType | None = None) -> ir.Value:
+        """The SSA value of an operand. Constants are shared throughout a scope."""
+        if isinstance(operand, int):
+            within = within or self.types.index
+            scope = self.scope
+            found = scope.constants.get((operand, within))
+            if found is None:
+                literal = within.literal(operand)
+                found = scope.constants[operand, within] = _create(
+                    "llvm.mlir.constant", [within.type], None, literal, None, 0,
+                    self.location, scope.start,
+                ).result  # fmt: skip
+            return found
+        if type(operand) is Lazy:
+            if operand.value is None:
+                operand.value = self.at(operand.site, operand.make, *operand.arguments)
+            return operand.value
+        return operand
+
+    def local(self, operand: Operand) -> ir.Value:
+        """As `value`, but a constant is emitted here, where a reader of the IR will look."""
+        if isinstance(operand, int):
+            index = self.types.index
+            return self.op("llvm.mlir.constant", index.type, None, index.literal(operand))
+        return self.value(operand)
+
+    def binary(
+        self,
+        name: str,
+        left: Operand,
+        right: Operand,
+        within: IntType | None = None,
+        flags: str = "",
+    ) -> ir.Value:
+        within = within or self.types.index
+        left, right = self.value(left, within), self.value(right, within)
+        if not flags:
+            return self.op(name, within.type, [left, right])
+        templates = self.scope.unit.templates
+        template = templates.get((name, flags, within))
+        if template is None:
+            text = f"{name} %a0, %a1 overflow<{flags}> : {within.type}"
+            template = templates[name, flags, within] = Template(text, [within.type] * 2)
+        return template.create(left, right, self.location, self.ip)
+
+    def add(
+        self, left: Operand, right: Operand, within: IntType | None = None, flags: str = ""
+    ) -> Operand:
+        if isinstance(left, int):
+            if isinstance(right, int):
+                return (within or self.types.index).wrap(left + right)
+            left, right = right, left
+        if isinstance(right, int) and right == 0:
+            return left
+        return self.binary("llvm.add", left, right, within, flags)
+
+    def mul(
+        self, left: Operand, right: Operand, within: IntType | None = None, flags: str = ""
+    ) -> Operand:
+        if isinstance(left, int):
+            if isinstance(right, int):
+                return (within or self.types.index).wrap(left * right)
+            left, right = right, left
+        if isinstance(right, int) and right in (0, 1):
+            return left if right else 0
+        return self.binary("llvm.mul", left, right, within, flags)
+
+    def product(self, factors: Sequence[Operand]) -> Operand:
+        result: Operand = 1
+        for factor in sorted(factors, key=lambda factor: not isinstance(factor, int)):
+            result = self.mul(result, factor)
+        return result
+
+    def resize(self, operand: Operand, source: IntType, target: IntType) -> Operand:
+        """A number that is not negative, at another width."""
+        if isinstance(operand, int):
+            return target.wrap(operand)
+        if source is target:
+            return operand
+        name = "llvm.zext" if source.width < target.width else "llvm.trunc"
+        return self.op(name, target.type, [self.value(operand)])
+
+    def compare(
+        self, predicate: str, left: Operand, right: Operand, within: IntType | None = None
+    ) -> Condition:
+        number, holds = _PREDICATES[predicate]
+        if isinstance(left, int) and isinstance(right, int):
+            return bool(holds(left, right))
+        operands = [self.value(left, within), self.value(right, within)]
+        attributes = {"predicate": self.types.attribute(f"{number} : i64")}
+        return self.op("llvm.icmp", self.types.bool.type, operands, attributes)
+
+    def either(self, left: Condition, right: Condition) -> Condition:
+        if isinstance(left, bool):
+            return left or right
+        if isinstance(right, bool):
+            return right or left
+        return self.binary("llvm.or", left, right, self.types.bool)
+
+    def any_zero(self, numbers: Sequence[Operand]) -> Condition:
+        if any(isinstance(number, int) and number == 0 for number in numbers):
+            return True
+        result: Condition = False
+        for number in numbers:
+            result = self.either(result, self.compare("eq", number, 0))
+        return result
+
+    def select(
+        self, condition: Condition, then: Operand, otherwise: Operand, within: IntType | None = None
+    ) -> Operand:
+        if isinstance(condition, bool):
+            return then if condition else otherwise
+        chosen = self.value(then, within)
+        return self.op(
+            "llvm.select", chosen.type, [condition, chosen, self.value(otherwise, within)]
+        )
+
+    def advance(
+        self,
+        pointer: Operand,
+        count: Operand,
+        element: ir.Type,
+        flags: str = "",
+        within: IntType | None = None,
+    ) -> ir.Value:
+        """The address `count` elements past `pointer`."""
+        base = self.value(pointer)
+        if isinstance(count, int) and count == 0:
+            return base
+        steps = self.value(count, within)
+        pointer_type = base.type
+        templates = self.scope.unit.templates
+        key = flags, element, pointer_type, within
+        template = templates.get(key)
+        if template is None:
+            signature = f"({pointer_type}, {steps.type}) -> {pointer_type}"
+            text = f"llvm.getelementptr {flags} %a0[%a1] : {signature}, {element}"
+            template = templates[key] = Template(text, [pointer_type, steps.type])
+        return template.create(base, steps, self.location, self.ip)
+
+    def load(self, type: ir.Type, address: ir.Value, hints: Attributes | None = None) -> ir.Value:
+        return self.op("llvm.load", type, [address], hints)
+
+    def store(self, value: ir.Value, address: ir.Value, hints: Attributes | None = None) -> None:
+        self.statement("llvm.store", [value, address], hints)
+
+    def memcpy(self, target: Operand, source: Operand, size: Operand) -> None:
+        operands = [self.value(target), self.value(source), self.value(size, self.types.size_t)]
+        self.statement("llvm.intr.memcpy", operands, {"isVolatile": self.types.attribute("false")})
+
+    def alloca(
+        self, count: Operand, element: ir.Type, space: int = 0, alignment: int | None = None
+    ) -> ir.Value:
+        types = self.types
+        attributes = {"elem_type": ir.TypeAttr.get(element, types.context)}
+        if alignment:
+            attributes["alignment"] = types.attribute(f"{alignment} : i64")
+        # On a target such as AMDGPU, generic pointers to the stack come only from a cast.
+        stack_space = space or types.target.layout.alloca_space
+        slot = self.op("llvm.alloca", types.pointer(stack_space), [self.local(count)], attributes)
+        return slot if stack_space == space else self.into_space(slot, space)
+
+    def into_space(self, pointer: Operand, space: int) -> ir.Value:
+        value = self.value(pointer)
+        if llvm_types.pointer_space(value.type) == space:
+            return value
+        return self.op("llvm.addrspacecast", self.types.pointer(space), [value])
+
+    def null(self, type: ir.Type | None = None) -> ir.Value:
+        return self.op("llvm.mlir.zero", type or self.types.generic_pointer)
+
+    def extract(self, struct: ir.Value, type: ir.Type, *path: int) -> ir.Value:
+        return self.op("llvm.extractvalue", type, [struct], self.types.position(*path))
+
+    def struct(
+        self, type: ir.Type, fields: Sequence[Operand], positions: Sequence[Attributes]
+    ) -> ir.Value:
+        values = [self.value(field) for field in fields]
+        # The hottest loop of the pass, so it calls the bindings itself.
+        results, location, ip = [type], self.location, self.ip
+        struct = _create("llvm.mlir.poison", results, None, None, None, 0, location, ip).result
+        for value, position in zip(values, positions, strict=True):
+            struct = _create(
+                "llvm.insertvalue", results, [struct, value], position, None, 0, location, ip
+            ).result
+        return struct
+
+    def marker(self) -> ir.Operation:
+        """An op that only holds a place, and must be erased."""
+        return self.statement("builtin.unrealized_conversion_cast")
+
+    def bridge(self, value: ir.Value, type: ir.Type) -> ir.Value:
+        """The cast that joins our values to those of other dialects."""
+        return self.op("builtin.unrealized_conversion_cast", type, [value])

@@ -1,0 +1,200 @@
+"""A memref as separate values. They become MLIR's struct only where one is needed."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from mlir import ir
+
+from lowering.convert.builder import Builder, Lazy, Operand, Site
+from lowering.convert.types import MemRefInfo
+from lowering.ir import bindings
+
+_ALLOCATED, _ALIGNED, _OFFSET, _SIZES, _STRIDES = range(5)
+
+
+class Descriptor:
+    """A ranked memref, defined at `site`."""
+
+    __slots__ = (
+        "_first", "aligned", "allocated", "info", "offset", "site", "sizes", "strides", "struct",
+    )  # fmt: skip
+
+    def __init__(
+        self,
+        site: Site,
+        info: MemRefInfo,
+        allocated: Operand,
+        aligned: Operand,
+        offset: Operand,
+        sizes: Sequence[Operand],
+        strides: Sequence[Operand],
+    ) -> None:
+        self.site = site
+        self.info = info
+        self.allocated = allocated
+        self.aligned = aligned
+        self.offset = offset
+        self.sizes = sizes
+        self.strides = strides
+        self.struct: Operand | None = None
+        self._first: ir.Value | None = None
+
+    def viewed(
+        self,
+        b: Builder,
+        info: MemRefInfo,
+        offset: Operand,
+        sizes: Sequence[Operand],
+        strides: Sequence[Operand],
+    ) -> Descriptor:
+        """Another view of this buffer. What its type states wins over what is passed."""
+        facts = info.facts
+        if facts.ranked:
+            offset = offset if facts.offset is None else facts.offset
+            sizes = _stated(facts.shape, sizes)
+            strides = _stated(facts.strides, strides)
+        return Descriptor(b.site, info, self.allocated, self.aligned, offset, sizes, strides)
+
+    def retyped(self, b: Builder, info: MemRefInfo) -> Descriptor:
+        return self.viewed(b, info, self.offset, self.sizes, self.strides)
+
+    def first(self, b: Builder) -> ir.Value:
+        """The address of the element whose indices are all 0."""
+        if self._first is None:
+            element = self.info.element.type
+            self._first = b.at(self.site, b.advance, self.aligned, self.offset, element)
+        return self._first
+
+    def address(
+        self, b: Builder, indices: Sequence[Operand], *, in_bounds: bool = True
+    ) -> ir.Value:
+        """The address of an element. Indices that are `in_bounds` earn the no-wrap flags."""
+        first = self.first(b)
+        # Each partial sum is the distance between two elements, so none wraps as a signed number.
+        # As an unsigned one it does, once a stride is negative.
+        forward = True
+        is_identity = self.info.facts.is_identity
+        distance: Operand = 0
+        for index, stride in zip(indices, self.strides, strict=True):
+            if isinstance(index, int) and index == 0:
+                continue
+            steps_forward = is_identity or (isinstance(stride, int) and stride >= 0)
+            forward = forward and steps_forward
+            term = b.mul(index, stride, None, _NO_WRAP[steps_forward] if in_bounds else "")
+            distance = b.add(distance, term, None, _NO_WRAP[forward] if in_bounds else "")
+        flags = (bindings.INBOUNDS_NUW if forward else "inbounds") if in_bounds else ""
+        return b.advance(first, distance, self.info.element.type, flags)
+
+    def packed(self, b: Builder) -> Operand:
+        """The struct, which is built when it is first needed."""
+        if self.struct is None:
+            self.struct = Lazy(self.site, self._pack, b)
+        return self.struct
+
+    def pack(self, b: Builder) -> ir.Value:
+        return b.value(self.packed(b))
+
+    def _pack(self, b: Builder) -> ir.Value:
+        rank = len(self.sizes)
+        type = b.types.descriptor(self.info.element.pointer, rank)
+        fields = [self.allocated, self.aligned, self.offset, *self.sizes, *self.strides]
+        return b.struct(type, fields, b.types.descriptor_positions(rank))
+
+    @classmethod
+    def unpack(cls, b: Builder, info: MemRefInfo, struct: ir.Value) -> Descriptor:
+        site, facts, extract = b.site, info.facts, b.extract
+        pointer, index = info.element.pointer, b.types.index.type
+
+        def fields(stated: Sequence[int | None], array: int) -> list[Operand]:
+            return [
+                Lazy(site, extract, struct, index, array, dimension) if value is None else value
+                for dimension, value in enumerate(stated)
+            ]
+
+        descriptor = cls(
+            site,
+            info,
+            Lazy(site, extract, struct, pointer, _ALLOCATED),
+            Lazy(site, extract, struct, pointer, _ALIGNED),
+            Lazy(site, extract, struct, index, _OFFSET) if facts.offset is None else facts.offset,
+            fields(facts.shape, _SIZES),
+            fields(facts.strides, _STRIDES),
+        )
+        descriptor.struct = struct
+        return descriptor
+
+
+_NO_WRAP = {True: "nsw, nuw", False: "nsw"}
+
+
+def _stated(stated: Sequence[int | None], computed: Sequence[Operand]) -> list[Operand]:
+    return [c if s is None else s for s, c in zip(stated, computed, strict=True)]
+
+
+class Unranked:
+    """An unranked memref: a rank and a pointer to a descriptor in memory.
+
+    `known` is that descriptor where we can see it, so that nothing has to go through memory.
+    """
+
+    __slots__ = ("info", "known", "pointer", "rank", "site", "struct")
+
+    def __init__(
+        self,
+        site: Site,
+        info: MemRefInfo,
+        rank: Operand,
+        pointer: Operand,
+        known: Descriptor | None = None,
+    ) -> None:
+        self.site = site
+        self.info = info
+        self.rank = rank
+        self.pointer = pointer
+        self.known = known
+        self.struct: ir.Value | None = None
+
+    def pack(self, b: Builder) -> ir.Value:
+        if self.struct is None:
+            positions = [b.types.position(0), b.types.position(1)]
+            fields = [self.rank, self.pointer]
+            self.struct = b.at(self.site, b.struct, self.info.struct, fields, positions)
+        return self.struct
+
+    @classmethod
+    def unpack(cls, b: Builder, info: MemRefInfo, struct: ir.Value) -> Unranked:
+        rank = Lazy(b.site, b.extract, struct, b.types.index.type, 0)
+        pointer = Lazy(b.site, b.extract, struct, b.types.generic_pointer, 1)
+        unranked = cls(b.site, info, rank, pointer)
+        unranked.struct = struct
+        return unranked
+
+    def ranked(self, b: Builder, rank: int | None = None) -> Descriptor:
+        """The descriptor, taken to have `rank`. Without one, use only its pointers and offset."""
+        if self.known and rank in (None, len(self.known.sizes)):
+            return self.known
+        pointer, index = self.info.element.pointer, b.types.index.type
+
+        def field(type: ir.Type, address: Callable[[Builder, int], ir.Value], n: int) -> Lazy:
+            return Lazy(b.site, lambda: b.load(type, address(b, n)))
+
+        allocated, aligned = (field(pointer, self.pointer_address, n) for n in range(2))
+        rank = rank or 0
+        offset, *rest = (field(index, self.integer_address, n) for n in range(1 + 2 * rank))
+        return Descriptor(b.site, self.info, allocated, aligned, offset, rest[:rank], rest[rank:])
+
+    def pointer_address(self, b: Builder, position: int) -> ir.Value:
+        return b.advance(self.pointer, position, self.info.element.pointer)
+
+    def integer_address(self, b: Builder, position: Operand) -> ir.Value:
+        """Where the offset (at 0), the sizes and then the strides are stored."""
+        offset = b.advance(self.pointer, integers_start(b, self.info), b.types.byte)
+        return b.advance(offset, position, b.types.index.type)
+
+
+def integers_start(b: Builder, info: MemRefInfo) -> int:
+    """The byte offset of the first integer in a stored descriptor."""
+    target = b.types.target
+    fields = [info.element.pointer, info.element.pointer, b.types.index.type]
+    return target.field_offsets(map(target.storage, fields))[_OFFSET]

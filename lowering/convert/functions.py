@@ -1,0 +1,231 @@
+"""Calls: to the runtime, and to the helpers that hold all of our control flow.
+
+A region such as the body of `scf.for` must stay one block, so a site cannot branch. It calls a
+small internal function instead, which LLVM inlines.
+"""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from typing import NamedTuple, cast
+
+from mlir import ir
+
+from lowering.convert.builder import Builder, Condition, Operand
+from lowering.convert.scopes import Scope
+from lowering.convert.types import Attributes
+from lowering.ir import bindings
+from lowering.ir.types import UnsupportedError
+
+
+class Function(NamedTuple):
+    name: str
+    parameters: Sequence[ir.Type]
+    result: ir.Type | None
+    call_op: str
+    call_attributes: Attributes
+
+
+def call(b: Builder, function: Function, *arguments: Operand) -> ir.Value:
+    """The call's result; `None` if the function has none."""
+    operands = [
+        b.value(argument, b.types.integer(type.width) if isinstance(argument, int) else None)
+        for argument, type in zip(arguments, function.parameters, strict=True)
+    ]
+    if function.result is None:
+        b.statement(function.call_op, operands, function.call_attributes)
+        return None
+    return b.op(function.call_op, function.result, operands, function.call_attributes)
+
+
+def call_unless(b: Builder, skip: Condition, function: Function, *arguments: Operand) -> ir.Value:
+    """Call unless `skip` holds, in which case a pointer result is null."""
+    if skip is False:
+        return call(b, function, *arguments)
+    if skip is True:
+        return None if function.result is None else b.null(function.result)
+
+    def body(skip: ir.Value, *arguments: ir.Value) -> ir.Value:
+        with leave_if(b, skip):
+            return_(b, call_unless(b, True, function, *arguments))
+        return call(b, function, *arguments)
+
+    name = f"{function.name.removeprefix('__memref_').strip('_')}_unless"
+    guarded = helper(b, name, [b.types.bool.type, *function.parameters], function.result, body)
+    return call(b, guarded, skip, *arguments)
+
+
+def external(
+    b: Builder,
+    name: str,
+    parameters: Sequence[ir.Type],
+    result: ir.Type | None = None,
+    fixed: int | None = None,
+) -> Function:
+    """A runtime function, declared unless the module has it. With `fixed`, it is variadic."""
+    unit = b.scope.unit
+    if name not in unit.added:
+        signature = _signature(b, parameters, result, fixed)
+        call_op = "llvm.call"
+        if name not in unit.symbols:
+            b.at((unit.start, b.location, b.scope), _declare, b, name, signature, {})
+        elif (existing := unit.symbols[name].operation).name == "func.func":
+            call_op = "func.call"
+            results = [] if result is None else [result]
+            _check_declaration(existing, ir.FunctionType.get(parameters, results, b.types.context))
+        else:
+            _check_declaration(existing, signature)
+        function = _function(b, name, parameters, result, call_op)
+        if fixed is not None:
+            function.call_attributes["var_callee_type"] = ir.TypeAttr.get(
+                signature, b.types.context
+            )
+        unit.added[name] = function
+    return cast(Function, unit.added[name])
+
+
+def declared_type(op: ir.Operation) -> ir.Type | None:
+    attributes = op.attributes
+    return attributes["function_type"].value if "function_type" in attributes else None
+
+
+def _check_declaration(existing: ir.Operation, needed: ir.Type) -> None:
+    if (declared := declared_type(existing)) != needed:
+        name = existing.attributes["sym_name"].value
+        raise UnsupportedError(
+            f"it calls @{name} as '{needed}', but the module has @{name} as "
+            f"'{declared or existing.name}'"
+        )
+
+
+def helper(
+    b: Builder,
+    name: str,
+    parameters: Sequence[ir.Type],
+    result: ir.Type | None,
+    body: Callable[..., Operand | None],
+    key: Hashable = None,
+    *,
+    recursive: bool = False,
+) -> Function:
+    """An internal function, defined once in a module for each `name`, `parameters` and `key`.
+
+    `body` takes the arguments, emits the code with `b`, and returns the result.
+    """
+    unit = b.scope.unit
+    key = name, key, *parameters
+    if key not in unit.added:
+        symbol = unit.fresh_name(f"__memref_{name}")
+        unit.added[key] = _function(b, symbol, parameters, result, "llvm.call")
+        attributes = {"linkage": b.types.attribute("#llvm.linkage<internal>")}
+        attributes["sym_visibility"] = b.types.attribute('"private"')
+        if not recursive:
+            attributes["always_inline"] = b.types.attribute("unit")
+        signature = _signature(b, parameters, result)
+        op = b.at((unit.start, b.location, b.scope), _declare, b, symbol, signature, attributes)
+        entry = ir.Block.create_at_start(op.regions[0], parameters, [b.location] * len(parameters))
+        site = ir.InsertionPoint(entry), b.location, Scope(entry, unit)
+        # Constants need an op to go before.
+        marker = b.at(site, b.marker)
+        b.at(site, lambda: return_(b, body(*entry.arguments)))
+        marker.erase()
+    return cast(Function, unit.added[key])
+
+
+def _signature(
+    b: Builder, parameters: Sequence[ir.Type], result: ir.Type | None, fixed: int | None = None
+) -> ir.Type:
+    listed = [*map(str, parameters[:fixed]), *["..."] * (fixed is not None)]
+    return b.types.parse(f"!llvm.func<{result or 'void'} ({', '.join(listed)})>")
+
+
+def _declare(b: Builder, name: str, signature: ir.Type, attributes: Attributes) -> ir.Operation:
+    context = b.types.context
+    attributes["sym_name"] = ir.StringAttr.get(name, context)
+    attributes["function_type"] = ir.TypeAttr.get(signature, context)
+    return b.statement("llvm.func", None, attributes, regions=1)
+
+
+def _function(
+    b: Builder, name: str, parameters: Sequence[ir.Type], result: ir.Type | None, call_op: str
+) -> Function:
+    attributes = {"callee": ir.FlatSymbolRefAttr.get(name, b.types.context)}
+    if call_op == "llvm.call":
+        texts = bindings.call_attributes(len(parameters))
+        attributes |= {name: b.types.attribute(text) for name, text in texts.items()}
+    return Function(name, parameters, result, call_op, attributes)
+
+
+def return_(b: Builder, result: Operand | None = None) -> None:
+    b.statement("llvm.return", [] if result is None else [b.value(result)])
+
+
+def new_block(b: Builder, *types: ir.Type) -> ir.Block:
+    return b.ip.block.create_after(*types, arg_locs=[b.location] * len(types))
+
+
+def branch(b: Builder, block: ir.Block, *arguments: ir.Value) -> None:
+    b.statement("llvm.br", list(arguments), None, [block])
+
+
+def branch_if(b: Builder, condition: Condition, then: ir.Block, otherwise: ir.Block) -> None:
+    attributes = {"operandSegmentSizes": b.types.attribute("array<i32: 1, 0, 0>")}
+    b.statement("llvm.cond_br", [b.value(condition, b.types.bool)], attributes, [then, otherwise])
+
+
+@contextlib.contextmanager
+def leave_if(b: Builder, condition: Condition) -> Iterator[None]:
+    """Inside a helper: code that runs only if `condition` holds, and ends in a terminator."""
+    rest = new_block(b)
+    leaving = new_block(b)
+    branch_if(b, condition, leaving, rest)
+    b.ip = ir.InsertionPoint(leaving)
+    yield
+    b.ip = ir.InsertionPoint(rest)
+
+
+def while_loop(
+    b: Builder,
+    initial: Sequence[Operand],
+    condition: Callable[..., Condition],
+    step: Callable[..., Sequence[Operand]],
+) -> list[ir.Value]:
+    """Inside a helper: replace the state by `step(*state)` while `condition(*state)` holds."""
+    values = [b.value(operand) for operand in initial]
+    done = new_block(b)
+    body = new_block(b)
+    header = new_block(b, *(value.type for value in values))
+    branch(b, header, *values)
+    state = list(header.arguments)
+    b.ip = ir.InsertionPoint(header)
+    branch_if(b, condition(*state), body, done)
+    b.ip = ir.InsertionPoint(body)
+    branch(b, header, *map(b.value, step(*state)))
+    b.ip = ir.InsertionPoint(done)
+    return state
+
+
+def counted_loop(
+    b: Builder, count: Operand, body: Callable[..., Sequence[Operand] | None], *initial: Operand
+) -> list[ir.Value]:
+    """Inside a helper: `state = body(i, *state)` for each `i` from 0 below `count`."""
+
+    def step(counter: ir.Value, *state: ir.Value) -> Sequence[Operand]:
+        following = body(counter, *state) or ()
+        return [b.add(counter, 1, flags="nsw"), *following]
+
+    return while_loop(b, [0, *initial], lambda i, *_: b.compare("slt", i, count), step)[1:]
+
+
+def trap_here_if(b: Builder, condition: Condition) -> None:
+    """Inside a helper."""
+    with leave_if(b, condition):
+        b.statement("llvm.intr.trap")
+        b.statement("llvm.unreachable")
+
+
+def trap_if(b: Builder, condition: Condition) -> None:
+    if condition is not False:
+        trap = helper(b, "trap_if", [b.types.bool.type], None, lambda flag: trap_here_if(b, flag))
+        call(b, trap, condition)

@@ -1,0 +1,79 @@
+"""Follows a memref through the program, to tell whether it outlives a trip of a loop."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+
+from mlir import ir
+
+from lowering.convert.scopes import TRANSPARENT, enclosing
+from lowering.ir.types import is_memref
+
+# Ops of these dialects that have no results are not terminators, unless their name says so.
+_STATEMENT_DIALECTS = ("memref.", "func.", "affine.", "vector.", "linalg.", "gpu.")
+_TERMINATOR_ENDINGS = (".yield", ".return")
+
+
+def aliases(start: ir.Value, may_hold: Callable[[ir.Type], bool]) -> set[ir.Value] | None:
+    """The values that may refer to what `start` does; `None` if it may be stored in memory."""
+    found, pending = {start}, [start]
+    while pending:
+        value = pending.pop()
+        for use in value.uses:
+            user = use.owner.operation
+            if any(other != value and _holds_memrefs(other.type) for other in user.operands):
+                return None
+            for receiver in _receivers(user):
+                if receiver not in found and may_hold(receiver.type):
+                    found.add(receiver)
+                    pending.append(receiver)
+    return found
+
+
+def _holds_memrefs(type: ir.Type) -> bool:
+    return is_memref(type) and is_memref(type.element_type)
+
+
+def _receivers(op: ir.Operation) -> Iterator[ir.Value]:
+    """The values to which an op may pass its operands."""
+    yield from _results_and_arguments(op)
+    for successor in op.successors:
+        yield from successor.arguments
+    name = op.name
+    may_terminate = name.endswith(_TERMINATOR_ENDINGS) or not name.startswith(_STATEMENT_DIALECTS)
+    if may_terminate and not len(op.results) and op.parent.name in TRANSPARENT:
+        yield from _results_and_arguments(op.parent)
+
+
+def _results_and_arguments(op: ir.Operation) -> Iterator[ir.Value]:
+    yield from op.results
+    for region in op.regions:
+        if len(region.blocks):
+            yield from region.blocks[0].arguments
+
+
+def live_when_redefined(values: set[ir.Value], definition: ir.Block) -> bool:
+    """Whether one of `values` can still be in use when control comes to `definition` again.
+
+    In SSA form, it would have to be a block argument that dominates the definition.
+    """
+    around = {owner: block for block, owner in enclosing(definition)}
+    blocks = {value.owner for value in values if isinstance(value.owner, ir.Block)}
+    return any(
+        (inner := around.get(block.owner.operation)) is not None and _dominates(block, inner)
+        for block in blocks
+    )
+
+
+def _dominates(block: ir.Block, other: ir.Block) -> bool:
+    """True also for the entry of another region of the same op, such as `scf.while`'s."""
+    entry = block.region.blocks[0]
+    if entry == block:
+        return True
+    reached, pending = {entry, block}, [entry]
+    while pending:
+        operations = pending.pop().operations
+        successors = set(operations[len(operations) - 1].successors) - reached
+        reached |= successors
+        pending += successors
+    return other == block or other not in reached

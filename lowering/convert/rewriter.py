@@ -1,0 +1,133 @@
+"""What a rule sees: the builder, and the lowered form of each source value."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from typing import TypeAlias, cast
+
+from mlir import ir
+
+from lowering.convert.builder import Builder, Operand, Site
+from lowering.convert.descriptor import Descriptor, Unranked
+from lowering.convert.options import Options
+from lowering.convert.scopes import Scopes, block_of
+from lowering.convert.stack import Stack
+from lowering.convert.types import MemRefInfo
+from lowering.ir.types import DYNAMIC, is_memref
+
+Lowered: TypeAlias = "Operand | Descriptor | Unranked"
+
+
+class Rewriter(Builder):
+    def __init__(self, options: Options, will_lower: Callable[[str], bool]) -> None:
+        self.options = options
+        self.scopes = Scopes(options)
+        self.stack = Stack()
+        self.lowered: dict[ir.Value, Lowered] = {}
+        # What to do just before an op is erased, when the ops inside it are gone.
+        self.before_erasing: dict[ir.Operation, Callable[[], Lowered | None]] = {}
+        # Placeholders that mark where the fields of a foreign memref are read.
+        self.markers: list[ir.Operation] = []
+        # Pointers from an allocator that was asked for at least one byte.
+        self.allocated: set[ir.Value] = set()
+        # The gpu ops of the module, numbered in order.
+        self.gpu_order: dict[ir.Operation, int] = {}
+        self._will_lower = will_lower
+        self._integers: dict[ir.Attribute, list[int]] = {}
+
+    def info(self, value: ir.Value) -> MemRefInfo:
+        return self.types.memref(value.type)
+
+    def escapes(self, value: ir.Value) -> bool:
+        """Whether an op that is not ours uses `value`."""
+        return not all(self._will_lower(use.owner.operation.name) for use in value.uses)
+
+    def index(self, value: ir.Value) -> Operand:
+        found = self.lowered.get(value)
+        if found is None:
+            owner = value.owner
+            if not isinstance(owner, ir.Block) and owner.operation.name in _CONSTANTS:
+                found = self.types.index.wrap(owner.attributes["value"].value)
+            else:
+                found = self.foreign(value, self.types.index.type)
+            self.lowered[value] = found
+        return found
+
+    def integers(self, op: ir.Operation, name: str) -> list[int]:
+        attribute = op.attributes[name]
+        found = self._integers.get(attribute)
+        if found is None:
+            found = self._integers[attribute] = list(attribute)
+        return found
+
+    def mixed(self, op: ir.Operation, name: str, dynamic: Iterator[ir.Value]) -> list[Operand]:
+        """A `static_*` attribute, with the next operand in place of each `?`."""
+        return [self.index(next(dynamic)) if n == DYNAMIC else n for n in self.integers(op, name)]
+
+    def sizes(self, info: MemRefInfo, dynamic: Iterator[ir.Value]) -> list[Operand]:
+        """A type's shape, with the next operand in place of each `?`."""
+        return [self.index(next(dynamic)) if size is None else size for size in info.facts.shape]
+
+    def memref(self, value: ir.Value) -> Descriptor | Unranked:
+        found = self.lowered.get(value)
+        if found is None:
+            info = self.info(value)
+            struct = self.foreign(value, info.struct)
+            site = self._site_after(struct)
+            found = self.lowered[value] = self.at(site, self.from_llvm, struct, info.facts.type)
+        return cast("Descriptor | Unranked", found)
+
+    def ranked(self, value: ir.Value, rank: int | None = None) -> Descriptor:
+        """A memref's descriptor; see `Unranked.ranked`."""
+        memref = self.memref(value)
+        return memref if isinstance(memref, Descriptor) else memref.ranked(self, rank)
+
+    def from_llvm(self, value: ir.Value, source_type: ir.Type) -> Lowered:
+        if not is_memref(source_type):
+            return value
+        info = self.types.memref(source_type)
+        return (Descriptor if info.facts.ranked else Unranked).unpack(self, info, value)
+
+    def to_llvm(self, lowered: Lowered) -> ir.Value:
+        if isinstance(lowered, (Descriptor, Unranked)):
+            return lowered.pack(self)
+        return self.value(lowered)
+
+    def operand(self, value: ir.Value) -> ir.Value:
+        """Any source value, as one LLVM value."""
+        type = value.type
+        if is_memref(type):
+            return self.memref(value).pack(self)
+        if isinstance(type, ir.IndexType):
+            return self.value(self.index(value))
+        converted = self.types.convert(type)
+        if converted == type:
+            return value
+        if value not in self.lowered:
+            self.lowered[value] = self.foreign(value, converted)
+        return self.lowered[value]
+
+    def foreign(self, value: ir.Value, type: ir.Type) -> ir.Value:
+        """Cast a value that is not ours just after its definition, where all users can share it."""
+        owner = value.owner
+        if isinstance(owner, ir.Block):
+            scope = self.scopes.of(owner)
+            ip = scope.start if owner == scope.block else ir.InsertionPoint.at_block_begin(owner)
+            return self.at((ip, self.location, scope), self.bridge, value, type)
+        converted = self.bridge(value, type)
+        converted.owner.move_after(owner)
+        return converted
+
+    def _site_after(self, converted: ir.Value) -> Site:
+        cast_op = converted.owner.operation
+        scope = self.scopes.of(block_of(cast_op))
+        source = cast_op.operands[0].owner
+        if isinstance(source, ir.Block) and source == scope.block:
+            return scope.start, self.location, scope
+        marker = self.marker()
+        marker.move_after(cast_op)
+        self.markers.append(marker)
+        return ir.InsertionPoint(marker), self.location, scope
+
+
+_CONSTANTS = frozenset({"arith.constant", "index.constant"})

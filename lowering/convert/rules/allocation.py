@@ -1,0 +1,92 @@
+"""Buffers on the stack and on the heap."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from mlir import ir
+
+from lowering.convert import heap
+from lowering.convert.builder import Operand
+from lowering.convert.descriptor import Descriptor
+from lowering.convert.layout import Layout, byte_count, lay_out
+from lowering.convert.rewriter import Rewriter
+from lowering.convert.rules.registry import lowers
+
+
+@lowers("memref.alloca")
+def alloca(op: ir.Operation, b: Rewriter) -> Descriptor:
+    result = op.result
+    info = b.info(result)
+    element = info.element
+    requested = heap.requested_alignment(op)
+    operands = iter(op.operands)
+    sizes = b.sizes(info, operands)
+    layout = lay_out(b, info, sizes, [b.index(symbol) for symbol in operands])
+    spelt = _spell_out(b, layout) if b.escapes(result) else None
+    alignment = requested and max(requested, element.alignment)
+    pointer = b.alloca(layout.elements, element.type, element.space, alignment)
+    b.stack.note_buffer(b, result)
+    memref = Descriptor(b.site, info, pointer, pointer, layout.offset, sizes, layout.strides)
+    if spelt is not None:
+        offset = b.local(layout.offset)
+        memref.struct = Descriptor(b.site, info, pointer, pointer, offset, *spelt).pack(b)
+    return memref
+
+
+def _spell_out(b: Rewriter, layout: Layout) -> tuple[Sequence[Operand], Sequence[Operand]]:
+    """The sizes and strides, with constants in the order that MLIR's FileCheck tests expect.
+
+    That is the sizes, and then the strides from the innermost. One that follows a stride of 1 is
+    that dimension's size again, and has no constant of its own.
+    """
+    sizes = [b.local(size) for size in layout.sizes]
+    strides: list[Operand] = []
+    for dimension in reversed(range(len(sizes))):
+        stride, inner = layout.strides[dimension], dimension + 1
+        repeats_size = (
+            strides
+            and isinstance(stride, int)
+            and (layout.strides[inner], layout.sizes[inner]) == (1, stride)
+        )
+        strides.append(sizes[inner] if repeats_size else b.local(stride))
+    return sizes, strides[::-1]
+
+
+@lowers("memref.alloc")
+def alloc(op: ir.Operation, b: Rewriter) -> Descriptor:
+    alignment = heap.requested_alignment(op)
+    return heap.allocate(b, heap.host_allocator(b), b.info(op.result), iter(op.operands), alignment)
+
+
+@lowers("memref.dealloc")
+def dealloc(op: ir.Operation, b: Rewriter) -> None:
+    heap.free(b, heap.host_allocator(b), b.ranked(op.operands[0]))
+
+
+@lowers("memref.realloc")
+def realloc(op: ir.Operation, b: Rewriter) -> Descriptor:
+    """Always a new buffer: C's realloc keeps no alignment, and size 0 is undefined for it."""
+    operands = iter(op.operands)
+    old = b.ranked(next(operands))
+    allocator, info = heap.host_allocator(b), b.info(op.result)
+    new = heap.allocate(b, allocator, info, operands, heap.requested_alignment(op))
+    old_size, new_size = old.sizes[0], new.sizes[0]
+    if not any(isinstance(size, int) and size == 0 for size in (old_size, new_size)):
+        kept = b.select(b.compare("slt", old_size, new_size), old_size, new_size)
+        b.memcpy(new.aligned, old.aligned, byte_count(b, info.element, kept))
+    heap.free(b, allocator, old)
+    return new
+
+
+@lowers("memref.alloca_scope")
+def alloca_scope(op: ir.Operation, b: Rewriter) -> None:
+    def inline_body() -> None:
+        b.stack.release(b, op)
+        *body, terminator = op.regions[0].blocks[0].operations
+        for inner in body:
+            inner.move_before(op)
+        for result, value in zip(op.results, terminator.operands, strict=True):
+            result.replace_all_uses_with(value)
+
+    b.before_erasing[op] = inline_body

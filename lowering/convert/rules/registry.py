@@ -1,0 +1,24 @@
+"""The table of rules."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TypeAlias, TypeVar
+
+from mlir import ir
+
+from lowering.convert.rewriter import Lowered, Rewriter
+
+# A rule emits an op's lowering and returns what stands for its result, or a list for several.
+Rule: TypeAlias = "Callable[[ir.Operation, Rewriter], Lowered | list[Lowered] | None]"
+R = TypeVar("R", bound=Rule)
+
+RULES: dict[str, Rule] = {}
+
+
+def lowers(*op_names: str) -> Callable[[R], R]:
+    def register(rule: R) -> R:
+        RULES.update(dict.fromkeys(op_names, rule))
+        return rule
+
+    return register

@@ -1,0 +1,165 @@
+"""The LLVM types that one target gives to memrefs and their elements."""
+
+from __future__ import annotations
+
+import functools
+
+from mlir import ir
+
+from lowering.convert.options import INDEX_WIDTHS
+from lowering.ir import llvm_types
+from lowering.ir.target import Target
+from lowering.ir.types import MemRef, UnsupportedError, is_memref, memref_of
+
+Attributes = dict[str, ir.Attribute]
+
+
+class IntType:
+    """An integer type that the builder computes in."""
+
+    def __init__(self, width: int, context: ir.Context, *, is_index: bool = False) -> None:
+        self.width = width
+        self.type = ir.IntegerType.get_signless(width, context)
+        self.max = (1 << (width - 1)) - 1
+        self._literal_type = ir.IndexType.get(context) if is_index else self.type
+        self._literals: dict[int, Attributes] = {}
+
+    def wrap(self, value: int) -> int:
+        if -self.max <= value <= self.max:
+            return value
+        return (value + self.max + 1) % (1 << self.width) - self.max - 1
+
+    def fits(self, value: int) -> bool:
+        return self.wrap(value) == value
+
+    def literal(self, value: int) -> Attributes:
+        """The attributes of an `llvm.mlir.constant`."""
+        found = self._literals.get(value)
+        if found is None:
+            attribute = ir.IntegerAttr.get(self._literal_type, self.wrap(value))
+            found = self._literals[value] = {"value": attribute}
+        return found
+
+
+class Element:
+    """An element type in one address space: what pointers to it need to know."""
+
+    def __init__(self, memref: MemRef, types: Types) -> None:
+        self.source = memref.element
+        self.type = types.convert(memref.element)
+        self.is_converted = self.type != self.source
+        self.size, self.alignment, self.scalable = types.target.storage(memref.element)
+        self.space = types.target.address_space(memref)
+        self.pointer = types.pointer(self.space)
+        # Offsets from a pointer are signed, both as index and inside getelementptr.
+        offset_bits = types.target.layout.pointer(self.space).index_bits
+        self.max_bytes = min(types.index.max, (1 << (offset_bits - 1)) - 1)
+
+
+class MemRefInfo:
+    """A memref type's facts, with its element and its descriptor struct."""
+
+    __slots__ = ("element", "facts", "struct")
+
+    def __init__(self, facts: MemRef, element: Element, struct: ir.Type) -> None:
+        self.facts = facts
+        self.element = element
+        self.struct = struct
+
+    @property
+    def is_static(self) -> bool:
+        """Whether the type alone gives the size of a buffer."""
+        facts = self.facts
+        stated = () if facts.is_identity else (facts.offset, *facts.strides)
+        return None not in facts.shape and None not in stated
+
+
+class Types:
+    """Converts types for a target, and caches the types and attributes that ops are built from."""
+
+    def __init__(self, target: Target, context: ir.Context) -> None:
+        if target.index_width not in INDEX_WIDTHS:
+            raise UnsupportedError(f"index must have 8 to 64 bits, not {target.index_width}")
+        self.target = target
+        self.context = context
+        self.parse = functools.cache(lambda text: ir.Type.parse(text, context))
+        self.attribute = functools.cache(lambda text: ir.Attribute.parse(text, context))
+        self.integer = functools.cache(self._integer)
+        self.convert = functools.cache(self._convert)
+        self.memref = functools.cache(self._memref)
+        self.position = functools.cache(self._position)
+        self.descriptor = functools.cache(self._descriptor)
+        self.descriptor_positions = functools.cache(self._descriptor_positions)
+        self.pointer = functools.cache(lambda space: self.parse(f"!llvm.ptr<{space}>"))
+        self.index = IntType(target.index_width, context, is_index=True)
+        self.size_t = self.integer(target.layout.pointer().index_bits)
+        self.bool = self.integer(1)
+        self.byte = self.parse("i8")
+        self.generic_pointer = self.pointer(0)
+        self._elements: dict[tuple[ir.Type, ir.Attribute | None], Element] = {}
+
+    def _integer(self, width: int) -> IntType:
+        return self.index if width == self.index.width else IntType(width, self.context)
+
+    def _position(self, *path: int) -> Attributes:
+        return {"position": ir.DenseI64ArrayAttr.get(list(path), self.context)}
+
+    def _descriptor(self, pointer: ir.Type, rank: int) -> ir.Type:
+        index = self.index.type
+        arrays = f", array<{rank} x {index}>" * 2 if rank else ""
+        return self.parse(f"!llvm.struct<({pointer}, {pointer}, {index}{arrays})>")
+
+    def _descriptor_positions(self, rank: int) -> list[Attributes]:
+        """Those of the two pointers, the offset, the sizes and the strides."""
+        arrays = [self.position(array, n) for array in (3, 4) for n in range(rank)]
+        return [self.position(0), self.position(1), self.position(2), *arrays]
+
+    def _memref(self, type: ir.Type) -> MemRefInfo:
+        facts = memref_of(type)
+        key = facts.element, facts.memory_space
+        element = self._elements.get(key)
+        if element is None:
+            element = self._elements[key] = Element(facts, self)
+        if not facts.ranked:
+            return MemRefInfo(facts, element, self.parse(f"!llvm.struct<({self.index.type}, ptr)>"))
+        if self.index.width < 64:
+            self._check_fits_index(facts)
+        return MemRefInfo(facts, element, self.descriptor(element.pointer, len(facts.shape)))
+
+    def _check_fits_index(self, facts: MemRef) -> None:
+        stated = [("size", size) for size in facts.shape]
+        if 0 not in facts.shape and not facts.is_identity:
+            # A stride that no index is ever multiplied by may wrap.
+            stated += [
+                ("stride", s) for s, n in zip(facts.strides, facts.shape, strict=True) if n != 1
+            ]
+            stated.append(("offset", facts.offset))
+        for what, value in stated:
+            if value is not None and not self.index.fits(value):
+                raise UnsupportedError(
+                    f"{what} {value} of '{facts.type}' does not fit a {self.index.width}-bit index"
+                )
+
+    def _convert(self, type: ir.Type) -> ir.Type:
+        """The type that MLIR's own conversions give, so that their casts and ours cancel."""
+        if is_memref(type):
+            return self.memref(type).struct
+        if isinstance(type, ir.ComplexType):
+            part = self.convert(type.element_type)
+            return self.parse(f"!llvm.struct<({part}, {part})>")
+        if isinstance(type, ir.VectorType):
+            self.target.storage(type)
+            *outer, lanes = type.shape or [1]
+            length = f"[{lanes}]" if type.scalable else lanes
+            text = f"vector<{length}x{self.convert(type.element_type)}>"
+            for size in reversed(outer):
+                text = f"!llvm.array<{size} x {text}>"
+            return self.parse(text)
+        if (space := llvm_types.pointer_space(type)) is not None:
+            return self.pointer(space)
+        if str(type).startswith("!llvm."):
+            return type
+        bits = self.target.scalar_bits(type)
+        if bits is None:
+            raise UnsupportedError(f"'{type}' has no LLVM type")
+        return type if bits > 8 and llvm_types.float_width(type) else self.parse(f"i{bits}")
