@@ -1,0 +1,1 @@
+"""What memref, arith and llvm ops mean, over symbolic values."""

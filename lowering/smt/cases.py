@@ -1,0 +1,119 @@
+"""Deciding a conjunction without the solver, by simplifying and splitting into cases."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from lowering.smt.facts import Facts
+from lowering.smt.logic import conjuncts, eq, ge, negate
+from lowering.smt.models import Model, guess, ordered_leaves
+from lowering.smt.terms import ATOMS, Cond, Formula, Op, Poly
+
+_CASES = 400
+
+
+class CaseSearch:
+    """One attempt. If `impossible` says no, `model` may say why."""
+
+    def __init__(self, conds: Sequence[Cond], cases: int = _CASES) -> None:
+        self._conds = conds
+        self._cases = cases
+        self.model: Model | None = None
+
+    def impossible(self) -> bool:
+        return self._closes(Facts(), list(self._conds))
+
+    def _closes(self, facts: Facts, pending: list[Cond]) -> bool:
+        """Whether `pending` contradicts `facts`, which this changes."""
+        self._cases -= 1
+        open_ = _absorb(facts, pending)
+        if open_ is None:
+            return True
+        split = _split(facts, open_) if self._cases > 0 else None
+        # The first case is tried for a model before any split: most faults need no rare value.
+        if split is None or not self._guessed:
+            self._guess(facts, open_, 2 if split else 6)
+        if split is None or self.model:
+            return False
+        # A case is assumed first, so that it simplifies all that was known before.
+        known: list[Cond] = [*facts.literals, *open_]
+        return all(self._closes(Facts(), [case, *known]) for case in split)
+
+    _guessed = False
+
+    def _guess(self, facts: Facts, open_: list[Formula], rounds: int) -> None:
+        self._guessed = True
+        conds = [*facts.literals, *open_]
+        if (model := guess(conds, facts.ranges, rounds)) is not None:
+            values = {
+                atom: model.value(facts.term(atom.term)) for atom in ordered_leaves(self._conds)
+            }
+            for candidate in (Model(values), model):
+                if candidate.satisfies(self._conds):
+                    self.model = candidate
+                    return
+
+
+def _absorb(facts: Facts, pending: list[Cond]) -> list[Formula] | None:
+    """Assume every comparison, and return the disjunctions left; `None` on a contradiction."""
+    while True:
+        open_: list[Formula] = []
+        stale = False
+        work = [member for cond in reversed(pending) for member in reversed(conjuncts(cond))]
+        while work:
+            cond = facts.cond(work.pop())
+            if isinstance(cond, bool):
+                if not cond:
+                    return None
+            elif cond.op is Op.ALL:
+                work += reversed(cond.args)
+            elif cond.op is Op.ANY:
+                open_.append(cond)
+            else:
+                facts.assume(cond)
+                stale = bool(open_)
+        if not stale:
+            return open_
+        pending = list(open_)
+
+
+def _split(facts: Facts, open_: list[Formula]) -> Sequence[Cond] | None:
+    """Cases that cover everything, chosen to simplify what was assumed last: the goal."""
+    for formula in [*open_[-1:], *reversed(facts.literals), *reversed(open_)]:
+        if (cond := _undecided_in(facts, formula, set())) is not None:
+            return cond, negate(cond)
+        if formula.op is Op.ANY:
+            return formula.args
+    return None
+
+
+def _undecided_in(facts: Facts, node: Formula | Poly, seen: set[int]) -> Cond | None:
+    """The condition of a choice in `node`, or else that a factor of a product is zero."""
+    if isinstance(node, Formula):
+        inner = (_undecided_in(facts, arg, seen) for arg in node.args)
+        return next((cond for cond in inner if cond is not None), None)
+    for monomial in sorted(node.parts):
+        for key in monomial:
+            atom = ATOMS[key]
+            candidates: list[Cond | None] = []
+            if key not in seen and atom.op is not Op.FREE:
+                seen.add(key)
+                if atom.op is Op.ITE:
+                    candidates.append(_first_literal(atom.args[0]))
+                else:
+                    polys = (arg for arg in atom.args if isinstance(arg, Poly))
+                    candidates += [_undecided_in(facts, poly, seen) for poly in polys]
+                if atom.op is Op.RAMP:
+                    candidates.append(ge(atom.args[0], 0))
+            if len(monomial) > 1 and facts.bounds(atom.term)[0] == 0:
+                candidates.append(eq(atom.term, 0))
+            for cond in candidates:
+                if cond is not None and isinstance(facts.cond(cond), Formula):
+                    return cond
+    return None
+
+
+def _first_literal(formula: Formula) -> Formula:
+    while formula.op in (Op.ALL, Op.ANY):
+        formula = formula.args[0]
+    return formula

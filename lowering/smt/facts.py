@@ -1,0 +1,235 @@
+"""Simplifying under assumptions: bounds, equalities, and sums of known inequalities."""
+
+from __future__ import annotations
+
+from lowering.smt.logic import negate
+from lowering.smt.operators import Rewriter
+from lowering.smt.terms import (
+    ATOMS,
+    Atom,
+    Cond,
+    Formula,
+    Monomial,
+    Op,
+    Poly,
+    Term,
+    as_atom,
+    from_parts,
+    leaves,
+    product_bounds,
+    sum_bounds,
+)
+
+# How many inequalities one question may try, beyond one for each of its monomials.
+_STEPS = 12
+
+
+class Facts(Rewriter):
+    """What is assumed so far. `term` and `cond` simplify under it."""
+
+    def __init__(self, parent: Facts | None = None) -> None:
+        super().__init__()
+        self.ranges: dict[int, tuple[int, int]] = dict(parent.ranges) if parent else {}
+        self.equal: dict[Atom, Term] = dict(parent.equal) if parent else {}
+        self.literals: dict[Formula, None] = dict(parent.literals) if parent else {}
+        # Each is known not to be negative.
+        self._sums: list[Poly] = list(parent._sums) if parent else []
+        self._caps: dict[Monomial, int] = dict(parent._caps) if parent else {}
+        self._bounds: dict[Monomial, tuple[int, int]] = {}
+        self._steps = 0
+
+    def assume(self, literal: Formula) -> None:
+        """Take a comparison that is simplified and not yet decided."""
+        poly = literal.args[0]
+        self.literals[literal] = None
+        if literal.op is Op.GE:
+            self._assume_nonnegative(poly)
+        elif literal.op is Op.NE:
+            low, high = self.bounds(poly)
+            if low == 0 or high == 0:
+                self._assume_nonnegative((poly if low == 0 else -poly) - 1)
+            if len(poly.parts) == 1:
+                for key in next(iter(poly.parts)):
+                    if self._range(key)[0] == 0:
+                        self._assume_nonnegative(ATOMS[key].term - 1)
+        elif not self._solve(poly):
+            self._assume_nonnegative(poly)
+            self._assume_nonnegative(-poly)
+        self.done.clear()
+        self._bounds.clear()
+
+    def _solve(self, poly: Poly) -> bool:
+        """Eliminate an atom that `poly == 0` defines."""
+        for monomial, factor in sorted(poly.parts.items()):
+            if len(monomial) == 1 and abs(factor) == 1:
+                atom = ATOMS[monomial[0]]
+                value = atom.term - poly * factor
+                if isinstance(value, int) or (atom.op is Op.FREE and atom not in leaves(value)):
+                    self.equal[atom] = value
+                    if isinstance(value, Poly):
+                        low, high = self._range(atom.key)
+                        self._assume_nonnegative(value - low)
+                        self._assume_nonnegative(high - value)
+                    return True
+        return False
+
+    def _assume_nonnegative(self, poly: Term) -> None:
+        if isinstance(poly, int):
+            return
+        if len(poly.parts) > 1 + (() in poly.parts) or len(max(poly.parts)) > 1:
+            self._sums.append(poly)
+        high = self.bounds(poly)[1]
+        for monomial, factor in poly.parts.items():
+            if not monomial:
+                continue
+            a, b = self._monomial(monomial)
+            # The other monomials are at most this, so this one makes up the rest.
+            others = high - factor * (b if factor > 0 else a)
+            if factor > 0:
+                a = max(a, -(others // factor))
+            else:
+                b = min(b, others // -factor)
+            if len(monomial) == 1:
+                self.ranges[monomial[0]] = (a, b)
+            elif factor < 0:
+                self._caps[monomial] = b
+            elif a > 0:
+                for key in monomial:
+                    if (span := self._range(key))[0] == 0:
+                        self.ranges[key] = (1, span[1])
+        self._bounds.clear()
+
+    def _range(self, key: int) -> tuple[int, int]:
+        return self.ranges.get(key) or (ATOMS[key].low, ATOMS[key].high)
+
+    def _monomial(self, monomial: Monomial) -> tuple[int, int]:
+        found = self._bounds.get(monomial)
+        if found is None:
+            low, high = product_bounds(map(self._range, monomial))
+            # A product of factors that are at least 1 bounds each part of itself.
+            for capped, cap in self._caps.items() if monomial else ():
+                if cap < high and (rest := _quotient(capped, monomial)) is not None:
+                    least = product_bounds(map(self._range, rest))[0]
+                    if least >= 1 and (cap >= 0 or not rest):
+                        high = cap // least
+            found = self._bounds[monomial] = (low, high)
+        return found
+
+    def bounds(self, term: Term) -> tuple[int, int]:
+        return (term, term) if isinstance(term, int) else sum_bounds(term, self._monomial)
+
+    def nonnegative(self, term: Term) -> bool:
+        """Whether `term >= 0` is seen to follow. False means only that it was not."""
+        self._steps = _STEPS + (2 * len(term.parts) if isinstance(term, Poly) else 0)
+        return self._nonnegative(term, ())
+
+    def _nonnegative(self, term: Term, used: tuple[Poly, ...]) -> bool:
+        """Cancel the monomial that pulls `term` down furthest against a known inequality."""
+        low, high = self.bounds(term)
+        if low >= 0 or high < 0 or isinstance(term, int):
+            return low >= 0
+        pulls = sorted(
+            (factor * self._monomial(monomial)[factor < 0], monomial)
+            for monomial, factor in term.parts.items()
+            if monomial
+        )
+        for pull, worst in pulls[:2]:
+            if pull > 0:
+                break
+            for known, rest in self._cancellations(term, worst):
+                if known not in used:
+                    self._steps -= 1
+                    if self._steps < 0:
+                        return False
+                    if self._nonnegative(rest, (*used, known)):
+                        return True
+        return False
+
+    def _cancellations(self, poly: Poly, worst: Monomial) -> list[tuple[Poly, Term]]:
+        """Each way to subtract a known multiple so that `worst` goes, shortest result first."""
+        factor = poly.parts[worst]
+        found = []
+        for known in self._sums + self._lemmas(poly, worst):
+            for monomial, weight in known.parts.items():
+                if not monomial or (rest := _quotient(worst, monomial)) is None:
+                    continue
+                low, high = self._monomial(rest)
+                if low >= 0 if (factor > 0) == (weight > 0) else high <= 0:
+                    multiple = known * from_parts({rest: factor if weight > 0 else -factor})
+                    assert isinstance(multiple, Poly)
+                    found.append((known, poly * abs(weight) - multiple))
+        return sorted(found, key=lambda way: 0 if isinstance(way[1], int) else len(way[1].parts))
+
+    def _lemmas(self, poly: Poly, worst: Monomial) -> list[Poly]:
+        """Inequalities that follow from what the atoms in play mean."""
+        lemmas: list[Term] = []
+        for key in dict.fromkeys(worst):
+            atom = ATOMS[key]
+            if atom.op is Op.DIV and isinstance(divisor := atom.args[1], int):
+                rest = atom.args[0] - atom.term * divisor
+                lemmas += [rest, divisor - 1 - rest]
+            elif atom.op is Op.REM and self.bounds(atom.args[1])[0] > 0:
+                lemmas.append(atom.args[1] - 1 - atom.term)
+            elif len(worst) > 1 and 0 < (low := self._range(key)[0]):
+                lemmas.append(atom.term - low)
+        for key in {key: None for sum in (poly, *self._sums) for m in sum.parts for key in m}:
+            if ATOMS[key].op is Op.RAMP:
+                lemmas.append(ATOMS[key].term - ATOMS[key].args[0])
+        return [lemma for lemma in lemmas if isinstance(lemma, Poly)]
+
+    def atom(self, atom: Atom) -> Term:
+        if atom in self.equal:
+            return self.term(self.equal[atom])
+        term = super().atom(atom)
+        new = as_atom(term)
+        if new is None:
+            return term
+        if new is not atom and new in self.equal:
+            return self.term(self.equal[new])
+        low, high = self._range(new.key)
+        if low == high:
+            return low
+        if new.op is Op.WRAP:
+            inner, modulus, low = new.args
+            if self.nonnegative(inner - low):
+                if self.nonnegative(low + modulus - 1 - inner):
+                    return inner  # type: ignore[no-any-return]
+            elif self.bounds(inner)[1] < low and self.nonnegative(inner + modulus - low):
+                return inner + modulus  # type: ignore[no-any-return]
+        elif new.op is Op.RAMP:
+            if self.nonnegative(new.args[0]):
+                return new.args[0]  # type: ignore[no-any-return]
+            if self.nonnegative(-new.args[0]):
+                return 0
+        return term
+
+    def formula(self, formula: Formula) -> Cond:
+        if formula in self.literals or negate(formula) in self.literals:
+            return formula in self.literals
+        new = super().formula(formula)
+        if isinstance(new, bool) or new.op in (Op.ALL, Op.ANY):
+            return new
+        if new in self.literals or negate(new) in self.literals:
+            return new in self.literals
+        poly = new.args[0]
+        low, high = self.bounds(poly)
+        if new.op is not Op.GE:
+            return (
+                new if low <= 0 <= high and low != high else (low == high == 0) == (new.op is Op.EQ)
+            )
+        if low >= 0 or high < 0:
+            return low >= 0
+        if self.nonnegative(poly):
+            return True
+        return False if self.nonnegative(-1 - poly) else new
+
+
+def _quotient(monomial: Monomial, divisor: Monomial) -> Monomial | None:
+    if len(divisor) >= len(monomial):
+        return () if divisor == monomial else None
+    rest = list(monomial)
+    for key in divisor:
+        if key not in rest:
+            return None
+        rest.remove(key)
+    return tuple(rest)

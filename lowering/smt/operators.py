@@ -1,0 +1,244 @@
+"""The operators on terms that are not sums or products, and substitution."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from lowering.smt.logic import all_of, any_of, eq, ge, ne
+from lowering.smt.terms import (
+    ATOMS,
+    Atom,
+    Cond,
+    Formula,
+    Op,
+    Poly,
+    Term,
+    as_atom,
+    atom,
+    bounds,
+    from_parts,
+    leaves,
+    product,
+    total,
+)
+
+# Variables with this prefix are addresses; counterexamples give them plausible values.
+ADDRESS_PREFIX = "&"
+
+
+def variable(name: str, low: int, high: int) -> Term:
+    """The same name and bounds give the same variable."""
+    return atom(Op.FREE, (), low, high, name)
+
+
+def apply(name: str, args: tuple[Term, ...], low: int, high: int) -> Term:
+    """An uninterpreted function: only equal arguments are known to give equal results."""
+    return atom(Op.FREE, args, low, high, name)
+
+
+def ite(condition: Cond, then: Term, otherwise: Term) -> Term:
+    if isinstance(condition, bool) or then == otherwise:
+        return otherwise if condition is False else then
+    (a, b), (c, d) = bounds(then), bounds(otherwise)
+    return atom(Op.ITE, (condition, then, otherwise), min(a, c), max(b, d))
+
+
+def maximum(left: Term, right: Term) -> Term:
+    excess = right - left
+    low, high = bounds(excess)
+    if low >= 0 or high <= 0:
+        return right if low >= 0 else left
+    return left + atom(Op.RAMP, (excess,), 0, high)
+
+
+def minimum(left: Term, right: Term) -> Term:
+    return left - maximum(0, left - right)
+
+
+def wrap(term: Term, modulus: int, low: int) -> Term:
+    """The value in [low, low + modulus) that is congruent to `term`."""
+    if isinstance(term, Poly):
+        a, b = bounds(term)
+        if low <= a and b < low + modulus:
+            return term
+        term = reduced(term, modulus)
+    if isinstance(term, int):
+        return (term - low) % modulus + low
+    a, b = bounds(term)
+    if (turns := (a - low) // modulus) == (b - low) // modulus:
+        return term - turns * modulus
+    return atom(Op.WRAP, (term, modulus, low), low, low + modulus - 1)
+
+
+def reduced(term: Term, modulus: int) -> Term:
+    """A normal form modulo `modulus`: small coefficients, and no wrap that makes no difference."""
+    if isinstance(term, Poly):
+        for monomial, factor in term.parts.items():
+            for position, key in enumerate(monomial):
+                inner = ATOMS[key]
+                if inner.op is Op.WRAP and inner.args[1] * factor % modulus == 0:
+                    rest = from_parts({monomial[:position] + monomial[position + 1 :]: factor})
+                    return reduced(term + rest * (inner.args[0] - inner.term), modulus)
+    half = modulus // 2
+    if isinstance(term, int):
+        return (term + half) % modulus - half
+    if all(-half < factor <= half for factor in term.parts.values()):
+        return term
+    return from_parts({m: half - (half - factor) % modulus for m, factor in term.parts.items()})
+
+
+def signed(term: Term, width: int) -> Term:
+    return wrap(term, 1 << width, -1 << width - 1)
+
+
+def unsigned(term: Term, width: int) -> Term:
+    return wrap(term, 1 << width, 0)
+
+
+def congruent(left: Term, right: Term, width: int) -> Cond:
+    """Whether two terms are the same bits."""
+    if left == right:
+        return True
+    difference = reduced(left - right, 1 << width)
+    low, high = bounds(difference)
+    if low > -1 << width and high < 1 << width:
+        return eq(difference, 0)
+    assert isinstance(difference, Poly)
+    if difference.parts[max(difference.parts)] < 0:
+        difference = -difference
+    return eq(signed(difference, width), 0)
+
+
+def floor_div(dividend: Term, divisor: Term) -> Term:
+    """Rounds down. The result is 0 unless the divisor is positive."""
+    low, high = bounds(dividend)
+    if isinstance(divisor, Poly):
+        return atom(Op.DIV, (dividend, divisor), min(low, 0), max(high, 0))
+    if divisor <= 0 or isinstance(dividend, int):
+        return low // divisor if divisor > 0 else 0
+    whole = {m: factor // divisor for m, factor in dividend.parts.items() if factor % divisor == 0}
+    rest = dividend - from_parts(whole) * divisor
+    low, high = bounds(rest)
+    return from_parts(whole) + atom(Op.DIV, (rest, divisor), low // divisor, high // divisor)
+
+
+def modulo(dividend: Term, divisor: Term) -> Term:
+    """What `floor_div` leaves. The result is 0 unless the divisor is positive."""
+    if isinstance(divisor, int):
+        return wrap(dividend, divisor, 0) if divisor > 0 else 0
+    return 0 if dividend == 0 else atom(Op.REM, (dividend, divisor), 0, max(bounds(divisor)[1], 0))
+
+
+def without_quotients(term: Term) -> Term:
+    """Rewrite `c * (x / c)` as `x - x % c`, so that all ways to round share one form."""
+    if isinstance(term, Poly):
+        for monomial, factor in term.parts.items():
+            if len(monomial) == 1 and (inner := ATOMS[monomial[0]]).op is Op.DIV:
+                dividend, divisor = inner.args
+                if isinstance(divisor, int) and factor % divisor == 0:
+                    rounded = (dividend - modulo(dividend, divisor)) * (factor // divisor)
+                    return without_quotients(term - inner.term * factor + rounded)
+    return term
+
+
+def bit_and(left: Term, right: Term, width: int) -> Term:
+    """Bitwise and of two `width`-bit values, up to a multiple of 2**width."""
+    if isinstance(left, int):
+        left, right = right, left
+    if isinstance(right, Poly):
+        left, right = sorted((unsigned(left, width), unsigned(right, width)), key=hash)
+        limit = min(bounds(left)[1], bounds(right)[1])
+        return left if left == right else atom(Op.AND, (left, right, width), 0, limit)
+    # Each run of ones in a mask is a difference of two remainders.
+    mask, result = right % (1 << width), []
+    while mask:
+        start = mask & -mask
+        end = (mask + start) & ~mask
+        result += [left if end >> width else modulo(left, end), -modulo(left, start)]
+        mask -= end - start
+    return total(result)
+
+
+_BUILDERS: dict[Op, Callable[..., Any]] = {
+    Op.WRAP: wrap,
+    Op.ITE: ite,
+    Op.RAMP: lambda term: maximum(0, term),
+    Op.DIV: floor_div,
+    Op.REM: modulo,
+    Op.AND: lambda left, right, width: unsigned(bit_and(left, right, width), width),
+    Op.GE: lambda term: ge(term, 0),
+    Op.EQ: lambda term: eq(term, 0),
+    Op.NE: lambda term: ne(term, 0),
+    Op.ALL: all_of,
+    Op.ANY: any_of,
+}
+
+
+class Rewriter:
+    """Rebuilds terms and conditions from the bottom up. Subclasses say what changes."""
+
+    def __init__(self) -> None:
+        self.done: dict[Any, Any] = {}
+
+    def term(self, term: Term) -> Term:
+        if isinstance(term, int):
+            return term
+        changed = {}
+        for monomial in term.parts:
+            for key in monomial:
+                if key not in self.done:
+                    self.done[key] = self.atom(ATOMS[key])
+                if self.done[key] is not ATOMS[key].term:
+                    changed[key] = self.done[key]
+        if not changed:
+            return term
+        if as_atom(term):
+            return changed.popitem()[1]  # type: ignore[no-any-return]
+        return total(
+            product(self.done[key] for key in monomial) * factor
+            for monomial, factor in term.parts.items()
+        )
+
+    def cond(self, cond: Cond) -> Cond:
+        if isinstance(cond, bool):
+            return cond
+        result: Cond | None = self.done.get(cond)
+        if result is None:
+            result = self.done[cond] = self.formula(cond)
+        return result
+
+    def formula(self, formula: Formula) -> Cond:
+        args = self._args(formula.args)
+        return formula if args is None else _BUILDERS[formula.op](*args)
+
+    def atom(self, atom: Atom) -> Term:
+        if atom.op is Op.ITE and isinstance(condition := self.cond(atom.args[0]), bool):
+            return self.term(atom.args[1 if condition else 2])
+        args = self._args(atom.args)
+        if args is None:
+            return atom.term
+        if atom.op is Op.FREE:
+            return apply(atom.name, args, atom.low, atom.high)
+        return _BUILDERS[atom.op](*args)  # type: ignore[no-any-return]
+
+    def _args(self, args: tuple[Any, ...]) -> tuple[Any, ...] | None:
+        """The rewritten arguments, or `None` if none changed."""
+        new = tuple(self.cond(a) if isinstance(a, Formula) else self.term(a) for a in args)
+        return None if all(a is b for a, b in zip(args, new, strict=True)) else new
+
+
+class Substitution(Rewriter):
+    """Replaces variables and applications."""
+
+    def __init__(self, values: Mapping[Atom, Term]) -> None:
+        super().__init__()
+        self._values = values
+
+    def formula(self, formula: Formula) -> Cond:
+        return formula if leaves(formula).isdisjoint(self._values) else super().formula(formula)
+
+    def atom(self, atom: Atom) -> Term:
+        if atom in self._values:
+            return self._values[atom]
+        return atom.term if atom.leaves.isdisjoint(self._values) else super().atom(atom)

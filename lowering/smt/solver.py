@@ -1,0 +1,68 @@
+"""Deciding whether conditions can all hold: cheap methods first, z3 last."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from lowering.smt import terms
+from lowering.smt.cases import CaseSearch
+from lowering.smt.logic import conjuncts, negate
+from lowering.smt.models import Model, shrink
+from lowering.smt.smtlib import Script
+from lowering.smt.terms import Cond
+
+_ATOMS_KEPT = 200_000
+
+
+class Answer(NamedTuple):
+    """With no model and not `impossible`, the solver gave up."""
+
+    model: Model | None = None
+    impossible: bool = False
+
+
+_ANSWERS: dict[tuple[object, ...], Answer] = {}
+
+
+def trim_caches() -> None:
+    """Bound the memory of a long process. Call it only while no term is in use."""
+    if len(terms.ATOMS) + len(_ANSWERS) > _ATOMS_KEPT:
+        terms.forget_atoms()
+        _ANSWERS.clear()
+
+
+class Solver:
+    """Answers are cached for the whole process."""
+
+    def __init__(self, timeout: float = 10.0) -> None:
+        self.timeout = timeout
+
+    def find(self, conds: Sequence[Cond], *, small: bool = True, quick: bool = False) -> Answer:
+        """A model of all `conds`, confirmed by evaluation. Put the goal last.
+
+        A `small` model is shrunk. A `quick` search gives up early and never calls z3.
+        """
+        members = tuple(dict.fromkeys(member for cond in conds for member in conjuncts(cond)))
+        if False in members or not members:
+            return Answer(impossible=True) if members else Answer(Model({}))
+        key = (members, small, 0 if quick else self.timeout)
+        answer = _ANSWERS.get(key)
+        if answer is None:
+            answer = _ANSWERS[key] = self._search(members, small, quick)
+        return answer
+
+    def proves(self, assumptions: Sequence[Cond], claim: Cond, *, quick: bool = False) -> bool:
+        return (
+            claim is True
+            or self.find([*assumptions, negate(claim)], small=False, quick=quick).impossible
+        )
+
+    def _search(self, conds: tuple[Cond, ...], small: bool, quick: bool) -> Answer:
+        search = CaseSearch(conds, 24) if quick else CaseSearch(conds)
+        if search.impossible():
+            return Answer(impossible=True)
+        found = search.model or quick or Script(conds).solve(self.timeout)
+        if isinstance(found, bool) or not found.satisfies(conds):
+            return Answer(impossible=found is False)
+        return Answer(shrink(found, conds) if small else found)
