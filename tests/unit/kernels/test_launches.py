@@ -169,7 +169,7 @@ def test_an_argument_without_a_layout_is_undecided(type):
     [
         ({}, "names no target"),
         ({"target": "x86"}, "unknown target 'x86'"),
-        ({"target": "sm_80", "host": Convention(0)}, "index width"),
+        ({"target": "sm_80", "host": Convention(0)}, "index-bitwidth"),
         ({"target": "gfx90a", "code_object_version": 3}, "4, 5 or 6"),
     ],
 )
