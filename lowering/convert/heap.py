@@ -125,13 +125,15 @@ def _alignment_to_arrange(
 
 
 def _size_parameter(b: Rewriter, name: str) -> IntType:
-    """`size_t`, unless MLIR has already declared the allocator as taking an index."""
-    symbols, index = b.scope.unit.symbols, b.types.index
-    if index is not b.types.size_t and name in symbols:
-        declared = str(functions.declared_type(symbols[name].operation))
-        if f"({index.type}" in declared:
-            return index
-    return b.types.size_t
+    """`size_t`, unless MLIR's own passes declare the allocator, which they do with an index."""
+    unit, index = b.scope.unit, b.types.index
+    if index is b.types.size_t:
+        return index
+    if name in unit.symbols:
+        takes_index = f"({index.type}" in str(functions.declared_type(unit.symbols[name].operation))
+    else:
+        takes_index = name == "malloc" and unit.returns_unranked
+    return index if takes_index else b.types.size_t
 
 
 def _round_down(b: Rewriter, size: Operand, alignment: int) -> Operand:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from mlir import ir
 
 from lowering.convert.pipeline import Pipeline
+from lowering.convert.widths import join_index_widths
 
 
 def _gpu_modules(module: ir.Operation) -> list[ir.Operation]:
@@ -20,10 +21,11 @@ def prepare(pipeline: Pipeline, module: ir.Operation) -> None:
             gpu_module.attributes["targets"] = ir.Attribute.parse("[#nvvm.target]", module.context)
 
 
-def compile_to_binaries(pipeline: Pipeline, module: ir.Operation, width: str) -> None:
+def compile_to_binaries(pipeline: Pipeline, module: ir.Operation) -> None:
     for gpu_module in _gpu_modules(module):
         vendor = "rocdl" if "#rocdl" in str(gpu_module.attributes["targets"]) else "nvvm"
-        passes = [f"convert-gpu-to-{vendor}{width}", "reconcile-unrealized-casts"]
-        pipeline.run_mlir_passes(gpu_module, passes)
+        pipeline.run_mlir_passes(gpu_module, [f"convert-gpu-to-{vendor}"])
+        join_index_widths(gpu_module, pipeline.options)
+        pipeline.run_mlir_passes(gpu_module, ["reconcile-unrealized-casts"])
     # Assembly needs no vendor toolchain; the runtime wrappers compile it when they load it.
     pipeline.run_mlir_passes(module, ["gpu-module-to-binary{format=isa}"])

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 
 from mlir import ir
 
-from lowering.convert.scopes import TRANSPARENT, enclosing
+from lowering.convert.scopes import TRANSPARENT, block_of, enclosing
 from lowering.ir.types import is_memref
 
 # Ops of these dialects that have no results are not terminators, unless their name says so.
@@ -38,7 +38,8 @@ def _receivers(op: ir.Operation) -> Iterator[ir.Value]:
     """The values to which an op may pass its operands."""
     yield from _results_and_arguments(op)
     for successor in op.successors:
-        yield from successor.arguments
+        # The bindings give a successor the branch as its owner, so find the block afresh.
+        yield from block_of(successor.operations[0]).arguments
     name = op.name
     may_terminate = name.endswith(_TERMINATOR_ENDINGS) or not name.startswith(_STATEMENT_DIALECTS)
     if may_terminate and not len(op.results) and op.parent.name in TRANSPARENT:

@@ -8,6 +8,7 @@ from mlir import ir
 
 from lowering.convert import kernels
 from lowering.convert.pipeline import Pipeline
+from lowering.convert.widths import join_index_widths
 from lowering.ir import bindings
 from lowering.ir.target import Target
 from lowering.ir.types import UnsupportedError
@@ -51,7 +52,7 @@ def lower_program(pipeline: Pipeline, module: ir.Operation) -> None:
         run(*making_memref_ops)
         names = pipeline.lower(module)
     if if_any("vector.", "-"):
-        run(*bindings.vector_to_llvm_passes(module, target.index_width))
+        run("convert-vector-to-llvm")
         if if_any("vector.transfer_", "-"):
             names = pipeline.lower(module)
 
@@ -65,20 +66,24 @@ def lower_program(pipeline: Pipeline, module: ir.Operation) -> None:
         if_any(("arith.ceildiv", "arith.floordiv"), "arith-expand"),
     )
     if "gpu.module" in names:
-        kernels.compile_to_binaries(pipeline, module, width)
+        kernels.compile_to_binaries(pipeline, module)
     run(
         if_any(("math.", "complex."), "convert-math-to-llvm"),
         if_any(("math.", "complex."), "convert-math-to-libm"),
         if_any("complex.", "convert-complex-to-llvm"),
         if_any(("math.", "complex."), "convert-vector-to-llvm"),
+        # It alone converts tokens in branches, but it converts all else too, with a wide index.
+        if_any("gpu.", "gpu-to-llvm") if target.index_width == 64 else None,
         f"convert-func-to-llvm{width}",
         f"convert-arith-to-llvm{width}",
         f"convert-cf-to-llvm{width}",
         if_any("index.", f"convert-index-to-llvm{width}"),
         if_any(("ub.", "vector.", "math."), f"convert-ub-to-llvm{width}"),
-        if_any("gpu.", "gpu-to-llvm"),
-        "reconcile-unrealized-casts",
     )
+    if target.index_width < 64:
+        run(if_any("gpu.", "gpu-to-llvm"))
+        join_index_widths(module, pipeline.options)
+    run("reconcile-unrealized-casts")
     _refuse_leftovers(pipeline, operations_in(module))
     pipeline.verify(module)
 

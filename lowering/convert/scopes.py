@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Hashable, Iterator
 
 from mlir import ir
@@ -52,6 +53,15 @@ class Unit:
         self.added_names: set[str] = set()
         self.start = ir.InsertionPoint.at_block_begin(self.body)
         self.templates: dict[Hashable, Template] = {}
+
+    @functools.cached_property
+    def returns_unranked(self) -> bool:
+        """Whether a function returns an unranked memref, which MLIR will copy to the heap."""
+        functions = (op for op in self.body.operations if op.operation.name == "func.func")
+        results = (
+            type for op in functions for type in op.attributes["function_type"].value.results
+        )
+        return any(isinstance(type, ir.UnrankedMemRefType) for type in results)
 
     def fresh_name(self, stem: str) -> str:
         name, attempt = stem, 0

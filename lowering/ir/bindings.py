@@ -44,10 +44,6 @@ def load_llvm_dialect(context: ir.Context) -> None:
     context.get_dialect_descriptor("llvm")
 
 
-def vector_to_llvm_passes(module: ir.Operation, index_width: int) -> list[str]:
-    return ["convert-vector-to-llvm"]
-
-
 def skip_dialect_modules() -> None:
     """Stop the bindings importing `mlir.dialects.*` whenever they meet an op or a type.
 

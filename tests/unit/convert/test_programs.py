@@ -1,0 +1,112 @@
+"""Whole programs in the dialects that MLIR's own passes convert."""
+
+import pytest
+from support import native
+
+import lowering
+
+MATRIX = """
+  %m = memref.alloc(%n3) : memref<?x4xf32>
+  %two = arith.constant 2.0 : f32
+  scf.for %i = %c0 to %n3 step %c1 { scf.for %j = %c0 to %c4 step %c1 {
+    memref.store %two, %m[%i, %j] : memref<?x4xf32>
+  } }
+"""
+# Each leaves a float in %r.
+PROGRAMS = {
+    "affine": ("""
+      %r = affine.for %i = 0 to 3 iter_args(%sum = %two) -> f32 {
+        %size = memref.dim %m, %c0 : memref<?x4xf32>
+        affine.for %j = 1 to %size { affine.store %sum, %m[%i, %j mod 4] : memref<?x4xf32> }
+        %v = affine.load %m[%i, 2] : memref<?x4xf32>
+        %next = arith.addf %sum, %v : f32
+        affine.yield %next : f32
+      }""", 16),
+    "linalg": ("""
+      %t = memref.alloca(%n3) : memref<4x?xf32>
+      linalg.transpose ins(%m : memref<?x4xf32>) outs(%t : memref<4x?xf32>) permutation = [1, 0]
+      %p = memref.alloca(%n3, %n3) : memref<?x?xf32>
+      linalg.fill ins(%two : f32) outs(%p : memref<?x?xf32>)
+      linalg.matmul ins(%m, %t : memref<?x4xf32>, memref<4x?xf32>) outs(%p : memref<?x?xf32>)
+      linalg.exp ins(%m : memref<?x4xf32>) outs(%m : memref<?x4xf32>)
+      %a = memref.load %p[%c2, %c1] : memref<?x?xf32>
+      %b = memref.load %m[%c2, %c1] : memref<?x4xf32>
+      %r = arith.addf %a, %b : f32""", 25),
+    "vector transfers": ("""
+      %pad = arith.constant 100.0 : f32
+      %v = vector.transfer_read %m[%n2, %n1], %pad : memref<?x4xf32>, vector<2x4xf32>
+      vector.transfer_write %v, %m[%n1, %c0] : vector<2x4xf32>, memref<?x4xf32>
+      %w = vector.transfer_read %m[%n1, %c0], %pad : memref<?x4xf32>, vector<2x4xf32>
+      %r = vector.multi_reduction <add>, %w, %two [0, 1] : vector<2x4xf32> to f32""", 508),
+    "vector loads": ("""
+      %v = vector.load %m[%n1, %c0] : memref<?x4xf32>, vector<4xf32>
+      %mask = vector.create_mask %n3 : vector<4xi1>
+      %r = vector.mask %mask { vector.reduction <add>, %v : vector<4xf32> into f32 } : vector<4xi1> -> f32""", 6),
+    "math": ("""
+      %v = memref.load %m[%n1, %n1] : memref<?x4xf32>
+      %e = math.erf %v : f32
+      %three = arith.constant 3 : i32
+      %k = math.ipowi %three, %three : i32
+      %f = math.fpowi %v, %three : f32, i32
+      %g = arith.sitofp %k : i32 to f32
+      %h = math.fma %e, %f, %g : f32
+      %r = math.floor %h : f32""", 34),
+    "complex": ("""
+      %z = complex.create %two, %two : complex<f32>
+      %slot = memref.alloca() : memref<complex<f32>>
+      memref.store %z, %slot[] : memref<complex<f32>>
+      %w = memref.load %slot[] : memref<complex<f32>>
+      %square = complex.mul %w, %w : complex<f32>
+      %e = complex.exp %square : complex<f32>
+      %sum = complex.add %square, %e : complex<f32>
+      %r = complex.abs %sum : complex<f32>""", 8),
+    "index, ub and cf": ("""
+      %p = ub.poison : index
+      %one = index.constant 1
+      %i = index.ceildivs %n3, %n2
+      %j = arith.floordivsi %n7, %n2 : index
+      %ok = index.cmp ult(%one, %i)
+      cf.assert %ok, "too small"
+      %k = scf.index_switch %i -> index case 2 { scf.yield %j : index } default { scf.yield %p : index }
+      %r = memref.load %m[%one, %k] : memref<?x4xf32>""", 2),
+    "bufferization": ("""
+      %true = arith.constant true
+      %copy = bufferization.clone %m : memref<?x4xf32> to memref<?x4xf32>
+      %other = memref.alloc() : memref<2xf32>
+      %owned = bufferization.dealloc (%m, %other : memref<?x4xf32>, memref<2xf32>) if (%true, %true) retain (%copy : memref<?x4xf32>)
+      %r = memref.load %copy[%n2, %n3] : memref<?x4xf32>""", 2),
+    "a view's address beside a pass that folds": ("""
+      linalg.fill ins(%two : f32) outs(%m : memref<?x4xf32>)
+      %bytes = memref.alloc() : memref<32xi8>
+      %view = memref.view %bytes[%c8][] : memref<32xi8> to memref<2xi32>
+      %x = memref.extract_aligned_pointer_as_index %bytes : memref<32xi8> -> index
+      %y = memref.extract_aligned_pointer_as_index %view : memref<2xi32> -> index
+      %d = arith.subi %y, %x : index
+      %i = arith.index_cast %d : index to i32
+      %r = arith.sitofp %i : i32 to f32""", 8),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("width", [64, 32])
+@pytest.mark.parametrize("name", PROGRAMS)
+def test_program(name, width):
+    body, expected = PROGRAMS[name]
+    text = native.program(
+        f"{MATRIX}{body}\n%out = arith.fptosi %r : f32 to i64\nfunc.call @p(%out) : (i64) -> ()"
+    )
+    assert native.printed(text, lowering.Options(index_bitwidth=width)) == [expected]
+
+
+def test_an_op_with_no_conversion_is_a_located_error():
+    text = "func.func @f() -> tensor<2xf32> {\n  %0 = tensor.empty() : tensor<2xf32>\n  return %0 : tensor<2xf32>\n}"
+    with pytest.raises(
+        lowering.Error, match=r"<stdin>:2:8: error: 'tensor\.empty' has no conversion"
+    ):
+        lowering.lower(text, emit="llvm-dialect")
+
+
+def test_llvm_ir_has_the_triple_and_data_layout():
+    text = 'module attributes {llvm.target_triple = "riscv32-unknown-elf"} {}'
+    llvm_ir = native.to_llvm_ir(text)
+    assert 'target triple = "riscv32-unknown-elf"' in llvm_ir
+    assert 'target datalayout = "e-m:e-p:32:32-i64:64-n32-S128"' in llvm_ir
