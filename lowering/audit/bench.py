@@ -1,0 +1,234 @@
+"""Putting cases through the tool in batches, and finding the one that makes a batch fail."""
+
+from __future__ import annotations
+
+import bisect
+import copy
+import itertools
+import re
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from lowering.audit.grammar import SYMBOL, Function
+from lowering.ir import bindings
+from lowering.ir.source import Source
+from lowering.report import Error, Kind, Position, Verdict
+from lowering.verify import Options, Outcome, Run, Site, Tool, verify_tool
+
+# A batch that takes this long is suspected of hanging. Only the user's timeout confirms it.
+_PATIENCE_SECONDS, _PATIENCE_PER_CASE = 2.0, 0.02
+_ERROR = re.compile(r"^(.*?):(\d+):\d+: error: (.*)", re.MULTILINE)
+# Each op that reaches an element computes its address in the same way.
+ACCESS_OPS = frozenset(
+    f"memref.{op}" for op in ("load", "store", "atomic_rmw", "generic_atomic_rmw", "prefetch")
+)
+
+
+class Symptom(NamedTuple):
+    """How a case fails, whatever its numbers. `ops` is empty if the whole run failed."""
+
+    kind: Kind
+    ops: str
+    cause: str
+
+
+class Judged(NamedTuple):
+    function: Function
+    sites: Sequence[Site]
+    # Whether it spoils any batch that it is in.
+    is_culprit: bool = False
+
+    def faults(self) -> dict[Symptom, Site]:
+        return {symptom_of(site): site for site in reversed(self.sites) if site.kind}
+
+
+class Attempt(NamedTuple):
+    """One run of the tool. `sites` has a list for each case, and counts only with no `failure`."""
+
+    sites: list[list[Site]]
+    failure: Site | None = None
+    # The cases at which the tool's errors point.
+    blamed: frozenset[int] = frozenset()
+
+
+def symptom_of(site: Site) -> Symptom:
+    assert site.kind
+    is_access = site.op in ACCESS_OPS and site.kind is not Kind.NOT_LOWERED
+    return Symptom(site.kind, "access" if is_access else site.op, site.cause)
+
+
+def is_hang(site: Site) -> bool:
+    return site.cause == Outcome.TIMED_OUT.value
+
+
+def module_of(functions: Sequence[Function]) -> list[str]:
+    """The text of each case, under names that no other has."""
+    return [f.text().replace(SYMBOL, f"{SYMBOL}{n}") for n, f in enumerate(functions)]
+
+
+class Bench:
+    def __init__(self, tool: Tool, options: Options) -> None:
+        self.tool = tool
+        self.options = options._replace(isolate_failures=False)
+        # A case that the tool lowers. If it comes back as it was, so did the whole batch.
+        self.canary: Function | None = None
+        self.patience = _PATIENCE_SECONDS
+        # Cases that fail only in company, and how.
+        self.conflicts: list[tuple[Site, list[Function]]] = []
+
+    def hurried(self, cases: int) -> Tool:
+        tool = copy.copy(self.tool)
+        tool.timeout = min(tool.timeout, self.patience + cases * _PATIENCE_PER_CASE)
+        return tool
+
+    def attempt(self, functions: Sequence[Function], *, patient: bool = False) -> Attempt:
+        canary = [self.canary] if self.canary and len(functions) > 1 else []
+        texts = module_of([*functions, *canary])
+        first_lines = list(itertools.accumulate((t.count("\n") for t in texts), initial=1))
+        tool = self.tool if patient else self.hurried(len(texts))
+        report = verify_tool(Source("".join(texts)), tool, self.options)
+        sites: list[list[Site]] = [[] for _ in texts]
+        for site in report.sites:
+            sites[bisect.bisect(first_lines, site.position.line) - 1].append(site)
+        if report.failure is not None:
+            lines = report.blamed_lines
+            blamed = frozenset(bisect.bisect(first_lines, line) - 1 for line in lines)
+            if not blamed and len(functions) == 1 and report.failure.outcome is Outcome.REFUSED:
+                blamed = frozenset({0})
+            failure = _failure_of(report.failure)
+            return Attempt([], failure, blamed & frozenset(range(len(functions))))
+        if report.sites and all(site.kind is Kind.INVALID_OUTPUT for site in report.sites):
+            first = report.sites[0]
+            return Attempt([], first._replace(op="", cause=_without_specifics(first.message)))
+        if canary and any(site.kind is Kind.NOT_LOWERED for site in sites[-1]):
+            return Attempt([], sites[-1][0]._replace(op="", cause="nothing is lowered"))
+        return Attempt(sites[: len(functions)])
+
+    def alone(self, function: Function, *, patient: bool = False) -> Judged:
+        return self._judge_alone(function, self.attempt([function], patient=patient))
+
+    def lowers(self, function: Function) -> bool:
+        judged = self.alone(function)
+        return not judged.is_culprit and all(s.kind is not Kind.NOT_LOWERED for s in judged.sites)
+
+    def advance(self, pending: Sequence[Function]) -> tuple[list[Judged], list[Function]]:
+        """Judge the cases up to the first that spoils the batch; the others are still pending."""
+        whole = attempt = self.attempt(pending)
+        if whole.failure is None:
+            return list(map(Judged, pending, whole.sites)), []
+        if len(pending) == 1:
+            return [self._judge_alone(pending[0], whole)], []
+        if whole.blamed:
+            refused = {n for n in whole.blamed if pending[n].oversize}
+            judged = [_rightly_refused(pending[n]) for n in sorted(refused)]
+            if not refused:
+                refused = {min(whole.blamed)}
+                judged = [self.alone(pending[min(refused)])]
+            if any(j.is_culprit or j.function.oversize for j in judged):
+                return judged, [f for n, f in enumerate(pending) if n not in refused]
+        judged, start, end = [], 0, len(pending)
+        # The shortest run of cases that has been seen to fail.
+        seen = (whole.failure, pending)
+        while end - start > 1:
+            middle = (start + end) // 2
+            attempt = self.attempt(pending[start:middle])
+            if attempt.failure is None:
+                judged += map(Judged, pending[start:middle], attempt.sites)
+                start = middle
+                # A lone case has no canary beside it, so passing says less.
+                if len(attempt.sites) == 1 and self._is_left(judged[-1], whole.failure):
+                    return [*judged[:-1], judged[-1]._replace(is_culprit=True)], list(
+                        pending[start:]
+                    )
+            else:
+                seen, end = (attempt.failure, pending[start:middle]), middle
+        last = self._judge_alone(pending[start], attempt) if len(seen[1]) == 1 else None
+        last = last or self.alone(pending[start])
+        if self._is_left(last, whole.failure):
+            last = last._replace(is_culprit=True)
+        if not last.is_culprit and not last.function.oversize:
+            self._note_conflict(*seen)
+        return [*judged, last], list(pending[start + 1 :])
+
+    def _judge_alone(self, function: Function, attempt: Attempt) -> Judged:
+        if attempt.failure is None:
+            return Judged(function, attempt.sites[0])
+        if function.oversize and attempt.blamed:
+            return _rightly_refused(function)
+        return Judged(function, [attempt.failure], is_culprit=True)
+
+    @staticmethod
+    def _is_left(judged: Judged, failure: Site) -> bool:
+        kinds = {site.kind for site in judged.sites}
+        return failure.kind is Kind.NOT_LOWERED and kinds == {Kind.NOT_LOWERED}
+
+    def _note_conflict(self, failure: Site, functions: Sequence[Function]) -> None:
+        """Each part of a batch passed, yet the whole failed."""
+        # A large batch may just be slow.
+        if is_hang(failure) or any(known.cause == failure.cause for known, _ in self.conflicts):
+            return
+
+        def fails(part: Sequence[Function]) -> bool:
+            return self.attempt(part).failure is not None
+
+        part = _shortest_prefix(list(functions), fails)
+        part = _shortest_prefix(part[::-1], lambda suffix: fails(suffix[::-1]))[::-1]
+        if len(part) > 2 and fails([part[0], part[-1]]):
+            part = [part[0], part[-1]]
+        self.conflicts.append((failure, part))
+
+
+def failure_on_anything(run: Run) -> Site | None:
+    """What is wrong with the tool's run on a function that has no memrefs, if anything is."""
+    if run.outcome is not Outcome.FINISHED:
+        site = _failure_of(run)
+        return site._replace(message=f"{site.message}, even with no memref in its input")
+    try:
+        module = Source(run.output).parse(bindings.make_context(allow_unregistered=True))
+        problem = "" if len(module.body.operations) else "it is empty"
+    except Error as error:
+        problem = error.findings[0].message
+    if not problem:
+        return None
+    message = (
+        f"the tool's output is not a lowered module, even with no memref in its input: {problem}"
+    )
+    fields = (message, Kind.INVALID_OUTPUT, "a lowered module", problem)
+    return Site("", "", Position(""), Verdict.REFUTED, *fields, cause="no module")
+
+
+def _shortest_prefix(
+    functions: list[Function], fails: Callable[[Sequence[Function]], bool]
+) -> list[Function]:
+    lengths = range(1, len(functions))
+    return functions[: 1 + bisect.bisect_left(lengths, True, key=lambda n: fails(functions[:n]))]
+
+
+def _rightly_refused(function: Function) -> Judged:
+    op = function.case.steps[0].op
+    return Judged(function, [Site("", op, Position(""), Verdict.PROVED)])
+
+
+def _failure_of(run: Run) -> Site:
+    """A run that did not finish, as a site of no op."""
+    error = _ERROR.search(run.diagnostics)
+    said = error[3] if error else _last_words(run.diagnostics)
+    happened = "refused valid input" if run.outcome is Outcome.REFUSED else run.summary
+    if run.outcome in (Outcome.TIMED_OUT, Outcome.FLOODED):
+        said, cause = "", run.outcome.value
+        happened = "hangs" if run.outcome is Outcome.TIMED_OUT else "floods its output"
+    else:
+        cause = _without_specifics(f"{happened}: {said}")
+    message = f"the tool {happened}{': ' * bool(said)}{said[:300]}"
+    fields = (message, Kind.CRASH, "a lowered module", run.summary)
+    return Site("", "", Position(""), Verdict.REFUTED, *fields, cause=cause)
+
+
+def _last_words(diagnostics: str) -> str:
+    """An assertion's text, or else the last line before any stack dump."""
+    lines = diagnostics.partition("PLEASE submit a bug report")[0].strip().splitlines()
+    return lines[-1].strip() if lines else ""
+
+
+def _without_specifics(message: str) -> str:
+    return re.sub(r"<.*>|\S*/\S+|-?\d\w*", "_", message)[:200]

@@ -1,0 +1,59 @@
+"""Asking a tool whether it works, which memref dialect it reads, and how wide its index is."""
+
+from __future__ import annotations
+
+import re
+import time
+
+from lowering.audit.bench import Bench
+from lowering.audit.grammar import Dialect
+from lowering.ir import bindings
+from lowering.verify import Outcome, Run
+
+# Syntax that each version was the first to read.
+_NOVELTIES = {
+    22: "%1 = memref.distinct_objects %0 : memref<?xf32>",
+    21: "%1 = memref.assume_alignment %0, 4 : memref<?xf32>",
+    20: "%1 = memref.alloca() : memref<f4E2M1FN>",
+    19: "%1 = memref.expand_shape %0 [[0, 1]] output_shape [%n, 1]"
+    " : memref<?xf32> into memref<?x1xf32>",
+    17: "",
+}
+_PROBE = """func.func @probe(%n: index) -> memref<?xf32> {{
+  %0 = memref.alloc(%n) : memref<?xf32>
+  {}
+  return %0 : memref<?xf32>
+}}
+"""
+_NO_MEMREFS = b"func.func @probe() {\n  return\n}\n"
+_ERROR_AT_NOVELTY = re.compile(r":3:\d+: error:")
+_DESCRIPTOR = re.compile(rb"struct<\(ptr, ptr, i(\d+)")
+# A batch is suspected of hanging after this many times what the tool takes to start.
+_PATIENCE_FACTOR = 10
+
+
+def first_contact(bench: Bench) -> Run:
+    """Run the tool on a function with no memrefs, and learn how long that takes."""
+    start = time.monotonic()
+    run = bench.tool.run(_NO_MEMREFS)
+    bench.patience = max(bench.patience, _PATIENCE_FACTOR * (time.monotonic() - start))
+    return run
+
+
+def dialect_of(bench: Bench, *, ask: bool = True) -> Dialect:
+    """Syntax that the tool rejects is left out of the audit; syntax that it dies on is not."""
+    version, output = _ask(bench) if ask else (bindings.VERSION, b"")
+    descriptor = _DESCRIPTOR.search(output)
+    width = bench.options.index_width or (int(descriptor[1]) if descriptor else 64)
+    return Dialect(version, width, "nonnegative-strides" not in bench.options.assume)
+
+
+def _ask(bench: Bench) -> tuple[int, bytes]:
+    tool = bench.hurried(0)
+    for version in [version for version in _NOVELTIES if version <= bindings.VERSION]:
+        run = tool.run(_PROBE.format(_NOVELTIES[version]).encode())
+        if run.outcome is not Outcome.REFUSED or not _ERROR_AT_NOVELTY.search(run.diagnostics):
+            break
+    if not _DESCRIPTOR.search(run.output):
+        run = tool.run(_PROBE.format("").encode())
+    return version, run.output

@@ -1,0 +1,157 @@
+"""From a run's failures to its findings: group, shrink, and make a test of each."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from lowering.audit.batch import Outcomes, Spoiler
+from lowering.audit.bench import Bench, Symptom, module_of, symptom_of
+from lowering.audit.grammar import SYMBOL, Case, Dialect, Function, write
+from lowering.audit.grammar.buffer import Number
+from lowering.audit.grouping import Group, group_failures
+from lowering.audit.results import NEVER_LOWERED, Fault
+from lowering.audit.suite import Specimen, Test, make_test, with_distinct_names
+from lowering.audit.workers import Workers
+from lowering.report import Kind
+from lowering.verify import Site
+
+# MLIR's own conversion leaves these to other passes, so a tool may too.
+_LEFT_TO_OTHER_PASSES = frozenset(
+    [f"memref.{op}" for op in ("subview", "expand_shape", "collapse_shape", "realloc")]
+    + [f"gpu.{op}" for op in ("alloc", "dealloc", "memcpy", "memset")]
+)
+_PRIMES = (7, 3, 11, 5, 13)
+
+
+class _Task(NamedTuple):
+    dialect: Dialect
+    symptom: Symptom
+    example: Site
+    cases: Sequence[Case]
+    spoilers: Sequence[Spoiler]
+
+
+def explain(
+    workers: Workers[Bench], outcomes: Outcomes, dialect: Dialect, *, with_tests: bool
+) -> tuple[list[Fault], list[str]]:
+    """The findings, and the ops that are never lowered but make no finding."""
+    never = outcomes.tally.never_lowered()
+    tasks = [
+        _Task(
+            dialect,
+            symptom,
+            outcomes.examples[symptom],
+            cases,
+            [spoiler for spoiler in outcomes.spoilers if spoiler.symptom == symptom],
+        )
+        for symptom, cases in outcomes.failures.items()
+        if symptom.kind is not Kind.NOT_LOWERED or symptom.ops not in never
+    ]
+    tasks.sort(key=lambda task: (-len(task.cases), task.symptom))
+    found: list[tuple[Fault, Site, Function | None]] = []
+    for task, groups in zip(tasks, workers.map(_group, tasks), strict=True):
+        for group in groups or _group_without_shrinking(task):
+            found.append((_fault_of(group, outcomes), group.site, group.minimal))
+    for site, functions in outcomes.conflicts.values():
+        found.append((_conflict(site, functions), site, None))
+    excused = [op for op in never if op in _LEFT_TO_OTHER_PASSES]
+    if len(never) == len(outcomes.tally.table()):
+        excused = []
+    if left := [op for op in never if op not in excused]:
+        found.append(_never_lowered(left, outcomes, dialect))
+    found.sort(key=lambda entry: (list(Kind).index(entry[0].kind), entry[0].op, entry[0].input))
+    faults = [fault for fault, _, _ in found]
+    if with_tests:
+        tests = with_distinct_names(workers.map(_test, [(*entry, dialect) for entry in found]))
+        faults = [fault._replace(test=test) for fault, test in zip(faults, tests, strict=True)]
+    return faults, excused
+
+
+def _group(bench: Bench, task: _Task) -> list[Group]:
+    return group_failures(bench, *task)
+
+
+def _group_without_shrinking(task: _Task) -> list[Group]:
+    """For when the checker died on one of the shrinker's candidates."""
+    return group_failures(None, *task)
+
+
+def _fault_of(group: Group, outcomes: Outcomes) -> Fault:
+    site, minimal = group.site, group.minimal
+    assert site.kind
+    op = site.op or minimal.case.steps[-1].op
+    message = site.message if site.op else f"on this {op}, {site.message}"
+    return Fault(
+        site.kind,
+        op,
+        message + ("" if group.reproduces else " (in its batch, but not on its own)"),
+        minimal.text(),
+        site.expected,
+        site.actual,
+        sum(group.ops.values()),
+        dict(sorted(group.ops.items())),
+        site.cause,
+        tuple(sorted(group.triggers)),
+        dict(site.counterexample or {}),
+        site.lowered,
+        outcomes.set_aside[minimal.case],
+    )
+
+
+def _conflict(site: Site, functions: Sequence[Function]) -> Fault:
+    assert site.kind
+    op = functions[-1].case.steps[-1].op
+    message = f"on these functions together, but on neither part of them, {site.message}"
+    text = "".join(module_of(functions))
+    return Fault(site.kind, op, message, text, site.expected, site.actual, 1, {op: 1}, site.cause)
+
+
+def _never_lowered(
+    ops: list[str], outcomes: Outcomes, dialect: Dialect
+) -> tuple[Fault, Site, Function | None]:
+    symptom = next(s for s in outcomes.failures if s.ops == ops[0] and s.kind is Kind.NOT_LOWERED)
+    function = write(outcomes.failures[symptom][0], dialect)
+    assert function is not None
+    counts = {op: outcomes.tally.left[op] for op in ops}
+    fault = Fault(
+        Kind.NOT_LOWERED,
+        ops[0],
+        f"the tool lowers no case of {', '.join(ops)}",
+        function.text(),
+        "no memref op",
+        ops[0],
+        sum(counts.values()),
+        counts,
+        NEVER_LOWERED,
+        tuple(ops),
+    )
+    return fault, outcomes.examples[symptom], function
+
+
+def _test(bench: Bench, task: tuple[Fault, Site, Function | None, Dialect]) -> Test:
+    fault, site, minimal, dialect = task
+    name = f"@{fault.op.removeprefix('memref.').replace('.', '_')}"
+
+    def specimens() -> Iterator[Specimen]:
+        yield Specimen(fault.input.replace(SYMBOL, name), site._replace(op=fault.op))
+        for function in _with_telling_sizes(minimal) if minimal and site.op else ():
+            if same := bench.alone(function).faults().get(symptom_of(site)):
+                yield Specimen(function.text().replace(SYMBOL, name), same)
+
+    return make_test(specimens(), bench.hurried(1), bench.options, dialect.index_width)
+
+
+def _with_telling_sizes(minimal: Function) -> Iterator[Function]:
+    """Variants in which a wrong number is unlikely to be one that a right lowering also has."""
+    case = minimal.case
+    shape = case.start.shape
+    primes = tuple(
+        Number(_PRIMES[d % len(_PRIMES)]) if size == Number(2) else size
+        for d, size in enumerate(shape)
+    )
+    variants = [primes, (Number(5), *primes, Number(3)), (Number(5), *primes)]
+    for variant in variants if case.start.layout is None else [primes]:
+        start = case.start._replace(shape=variant).grounded()
+        if variant != shape and (function := write(case._replace(start=start), minimal.dialect)):
+            yield function

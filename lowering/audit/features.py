@@ -1,0 +1,97 @@
+"""What is unusual about a case, in words: failures that share a cause share these."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from lowering.audit.grammar import Function
+from lowering.audit.grammar.buffer import ONE, ZERO, Buffer, Number
+
+# The values that a shrunk number is rounded down to, where its exact value does not matter.
+LADDER = (2, 3, 4, 8, 16, 64, 256, 1 << 12, 1 << 16, 1 << 24, 1 << 31, 1 << 32, 1 << 48)
+PLAIN_ELEMENTS = ("f32", "i32")
+
+
+def edges_of(function: Function) -> frozenset[str]:
+    """How a case departs from the plainest one. Those of a minimal case are what triggers it."""
+    return frozenset(_edges(function))
+
+
+def traits_of(function: Function) -> frozenset[str]:
+    """Its edges, and the plain or exact facts that a trigger may also depend on."""
+    traits = set(_edges(function))
+    for step in function.case.steps:
+        traits |= {f"{step.op} form {step.form}", f"alignment = {step.alignment}"}
+    for type in function.buffers:
+        traits |= {f"rank = {type.rank}", type.element, f"space {type.space}"}
+        traits.add("identity" if type.layout is None else "strided")
+        traits.add("static" if type.is_static else "dynamic")
+        for d, size in enumerate(type.shape):
+            traits |= {f"size = {size}", f"size {d} = {size}", f"size {d - type.rank} = {size}"}
+    return frozenset(traits)
+
+
+def complexity(function: Function) -> tuple[int, int, int, int, str]:
+    """The order in which the shrinker prefers cases."""
+    text = function.text()
+    ranks = sum(type.rank for type in function.buffers)
+    magnitude = sum(abs(size.value) for type in function.buffers for size in type.shape)
+    return len(function.case.steps), len(edges_of(function)), ranks, len(text) + magnitude, text
+
+
+def _edges(function: Function) -> Iterator[str]:
+    if function.case.constants:
+        yield "constant operands"
+    if function.oversize:
+        yield "too large for index"
+    for step in function.case.steps:
+        yield step.op
+        if step.form:
+            yield step.form
+        if step.alignment:
+            yield from ("alignment", *_at_least("alignment", step.alignment))
+    for type in function.buffers:
+        yield from _type_edges(type)
+
+
+def _type_edges(type: Buffer) -> Iterator[str]:
+    if type.element not in PLAIN_ELEMENTS:
+        yield from ("unusual element", type.element)
+    if type.space:
+        yield "memory space"
+    if not type.ranked:
+        yield "unranked"
+        return
+    yield from (f"rank >= {rank}" for rank in range(2, type.rank + 1))
+    if not type.rank:
+        yield "rank 0"
+    if sum(size.dynamic for size in type.shape) > 1:
+        yield "several dynamic sizes"
+    for size in type.shape:
+        yield from _size_edges(size)
+    if type.layout is not None:
+        yield "strided"
+        if type.offset != ZERO:
+            yield "offset"
+        if type.offset.dynamic:
+            yield "dynamic offset"
+        for stride in type.layout:
+            if stride.dynamic or stride.value < 0:
+                yield "stride may be negative"
+            if not stride.dynamic and stride.value <= 0:
+                yield "negative stride" if stride.value else "zero stride"
+            elif abs(stride.value) >= 1 << 31:
+                yield "large stride"
+
+
+def _size_edges(size: Number) -> Iterator[str]:
+    if size.dynamic:
+        yield "dynamic size"
+    elif size in (ZERO, ONE) or size.value not in LADDER:
+        yield f"size = {size}"
+    if not size.dynamic:
+        yield from _at_least("size", size.value)
+
+
+def _at_least(name: str, value: int) -> list[str]:
+    return [f"{name} >= {rung}" for rung in LADDER[1:] if value >= rung]

@@ -1,0 +1,127 @@
+"""Forked worker processes that keep their caches between tasks and never outlive the run."""
+
+from __future__ import annotations
+
+import contextlib
+import multiprocessing
+import os
+import signal
+import traceback
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from multiprocessing.connection import Connection, wait
+from multiprocessing.process import BaseProcess
+from typing import Any, Generic, TypeVar
+
+from lowering.report import Error
+
+State = TypeVar("State")
+Result = TypeVar("Result")
+
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+_GRACE_SECONDS = 1
+
+
+def available_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+class Workers(Generic[State]):
+    """Runs `task(state, argument)` in parallel. The state is inherited, never pickled.
+
+    The standard pools cannot say which task a dead worker had, and MLIR does abort on some of
+    what a faulty tool prints.
+    """
+
+    def __init__(self, state: State, jobs: int) -> None:
+        self._state = state
+        self._jobs = jobs
+        self._processes: dict[Connection, BaseProcess] = {}
+        self._idle: list[Connection] = []
+
+    def __enter__(self) -> Workers[State]:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for process in self._processes.values():
+            process.terminate()
+        for pipe in list(self._processes):
+            self._retire(pipe)
+
+    def run(
+        self, task: Callable[[State, Any], Result], arguments: Sequence[Any]
+    ) -> Iterator[tuple[int, Result | None]]:
+        """Each argument's position and result, as they finish; `None` if the worker died."""
+        waiting = deque(enumerate(arguments))
+        busy: dict[Connection, int] = {}
+        while waiting or busy:
+            while waiting and len(busy) < self._jobs:
+                pipe = self._idle.pop() if self._idle else self._start()
+                busy[pipe], argument = waiting.popleft()
+                pipe.send((task, argument))
+            ready = wait(list(busy))
+            for pipe in [pipe for pipe in busy if pipe in ready]:
+                try:
+                    result = pipe.recv()
+                    self._idle.append(pipe)
+                except (EOFError, ConnectionError):
+                    result = None
+                    self._retire(pipe)
+                if isinstance(result, Exception):
+                    raise result
+                yield busy.pop(pipe), result
+
+    def map(
+        self, task: Callable[[State, Any], Result], arguments: Sequence[Any]
+    ) -> list[Result | None]:
+        results = dict(self.run(task, arguments))
+        return [results[position] for position in range(len(arguments))]
+
+    def _start(self) -> Connection:
+        ours, theirs = multiprocessing.Pipe()
+        process = multiprocessing.get_context("fork").Process(
+            target=_serve, args=(self._state, theirs, [ours, *self._processes])
+        )
+        # A signal between the fork and the next line would leave a worker that nobody stops.
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, _STOP_SIGNALS)
+        try:
+            process.start()
+            self._processes[ours] = process
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+        theirs.close()
+        return ours
+
+    def _retire(self, pipe: Connection) -> None:
+        process = self._processes.pop(pipe)
+        process.join(_GRACE_SECONDS)
+        # Python sees no signal while it is inside MLIR or the solver.
+        process.kill()
+        process.join()
+        pipe.close()
+
+
+def _interrupt(*_: object) -> None:
+    for number in _STOP_SIGNALS:
+        signal.signal(number, signal.SIG_IGN)
+    raise KeyboardInterrupt
+
+
+def _serve(state: object, pipe: Connection, inherited: list[Connection]) -> None:
+    # With the parent's ends closed here, its death reads as the end of the pipe.
+    for other in inherited:
+        other.close()
+    # The exception unwinds through the tool's run, which stops the tool.
+    with contextlib.suppress(KeyboardInterrupt, EOFError, ConnectionError):
+        for number in _STOP_SIGNALS:
+            signal.signal(number, _interrupt)
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, _STOP_SIGNALS)
+        while True:
+            task, argument = pipe.recv()
+            try:
+                result = task(state, argument)
+            except Exception as error:
+                expected = isinstance(error, (Error, OSError, MemoryError))
+                result = error if expected else RuntimeError(traceback.format_exc())
+            pipe.send(result)
+    os._exit(0)
