@@ -15,6 +15,7 @@ from lowering.cli.opt_arguments import SPLIT_MARKER
 from lowering.convert.api import compile_source
 from lowering.convert.options import Options
 from lowering.convert.pipeline import PASS_NAME, Pipeline, check_passes, elements_of
+from lowering.convert.types import Targets
 from lowering.ir import bindings
 from lowering.ir.output import write_file
 from lowering.ir.printing import Style
@@ -57,6 +58,7 @@ class _Job:
             allow_unregistered=args.allow_unregistered_dialect,
             threads=not args.mlir_disable_threading,
         )
+        self._targets = Targets()
         self._passes = args.passes + (elements_of(args.pass_pipeline) if args.pass_pipeline else [])
         options = Options(
             zero_size=args.zero_size,
@@ -75,7 +77,9 @@ class _Job:
         )
 
     def _compile(self, source: Source) -> bytes:
-        pipeline = Pipeline(source, self._options, verify=self._args.verify_each)
+        pipeline = Pipeline(
+            source, self._options, verify=self._args.verify_each, targets=self._targets
+        )
         try:
             return compile_source(
                 pipeline, self._context, self._args.emit, self._style, self._passes

@@ -15,6 +15,7 @@ from lowering.convert.driver import lower_ops
 from lowering.convert.options import Emit, Options
 from lowering.convert.pipeline import Pipeline
 from lowering.convert.rewriter import Rewriter
+from lowering.convert.types import Targets
 from lowering.ir import bindings, printing
 from lowering.ir.source import STDIN_NAME, Source
 from lowering.ir.target import MODULE_OPS
@@ -86,7 +87,7 @@ def add_pass(manager: PassManager, options: Options = _DEFAULTS) -> None:
         if op.name not in MODULE_OPS:
             op.location.emit_error(f"memrefs are lowered on modules, not on '{op.name}'")
             return False
-        problems = lower_ops(op, options).problems
+        problems = lower_ops(op, options, Targets()).problems
         for location, message in problems:
             location.emit_error(message)
         return not problems
@@ -106,6 +107,7 @@ class TypeLayout(NamedTuple):
     alignment: int
 
 
+_shared_targets = Targets()
 _shared_context = functools.cache(bindings.make_context)
 
 
@@ -116,7 +118,8 @@ def layout_of(
     options.validate()
     context = _shared_context()
     try:
-        parsed = ir.Type.parse(str(type), context)
+        # MLIR aborts on an empty string.
+        parsed = ir.Type.parse(f"{type} ", context)
     except ir.MLIRError as error:
         raise Error(*(diagnostic.message for diagnostic in error.error_diagnostics)) from None
     if not isinstance(parsed, ir.MemRefType):
@@ -126,7 +129,7 @@ def layout_of(
     # The pass itself works it out, in a function whose argument stands for every unknown.
     scratch = ir.Module.parse("func.func @f(%unknown: index) { return }", context)
     block = scratch.body.operations[0].regions[0].blocks[0]
-    b = Rewriter(options, bool)
+    b = Rewriter(options, _shared_targets)
     b.move_to(
         (
             ir.InsertionPoint.at_block_terminator(block),

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias, TypeVar
 
 from mlir import ir
 
-from lowering.convert.scopes import Scope
+from lowering.convert.scopes import Scope, Unit
 from lowering.convert.types import Attributes, IntType, Types
 from lowering.ir import llvm_types
 from lowering.ir.bindings import Template
@@ -17,6 +17,8 @@ T = TypeVar("T")
 Site: TypeAlias = "tuple[ir.InsertionPoint, ir.Location, Scope]"
 
 _create = ir.Operation.create
+_CONSTANT = "llvm.mlir.constant"
+_CAST = "builtin.unrealized_conversion_cast"
 # Each predicate's number in llvm.icmp, and its meaning on numbers that we know.
 _PREDICATES = {
     "eq": (0, operator.eq),
@@ -51,6 +53,9 @@ class Builder:
     scope: Scope
     types: Types
 
+    def __init__(self) -> None:
+        self._markers: list[ir.Operation] = []
+
     def move_to(self, site: Site) -> None:
         self.ip, self.location, self.scope = site
         self.types = site[2].unit.types
@@ -61,12 +66,33 @@ class Builder:
 
     def at(self, site: Site, make: Callable[..., T], *arguments: Any) -> T:
         """Call `make` with the builder at another site."""
-        saved = self.site
-        self.move_to(site)
+        saved = self.ip, self.location, self.scope, self.types
+        self.ip, self.location, self.scope = site
+        self.types = site[2].unit.types
         try:
             return make(*arguments)
         finally:
-            self.move_to(saved)
+            self.ip, self.location, self.scope, self.types = saved
+
+    def hold_place(self, ip: ir.InsertionPoint) -> ir.Operation:
+        """A marker op, before which we can insert whatever else is erased."""
+        marker = _create(_CAST, None, None, None, None, 0, self.location, ip)
+        self._markers.append(marker)
+        return marker
+
+    def erase_markers(self) -> None:
+        while self._markers:
+            self._markers.pop().erase()
+
+    def start_of(self, home: Scope | Unit) -> ir.InsertionPoint:
+        """The top of a scope or a module. Ops inserted there stay in the order of creation."""
+        if home.start is None:
+            top = ir.InsertionPoint.at_block_begin(home.block)
+            home.start = ir.InsertionPoint(self.hold_place(top))
+        return home.start
+
+    def site_in(self, home: Scope | Unit) -> Site:
+        return self.start_of(home), self.location, self.scope
 
     def op(
         self,
@@ -100,8 +126,8 @@ class Builder:
             if found is None:
                 literal = within.literal(operand)
                 found = scope.constants[operand, within] = _create(
-                    "llvm.mlir.constant", [within.type], None, literal, None, 0,
-                    self.location, scope.start,
+                    _CONSTANT, [within.type], None, literal, None, 0,
+                    self.location, scope.start or self.start_of(scope),
                 ).result  # fmt: skip
             return found
         if type(operand) is Lazy:
@@ -114,7 +140,10 @@ class Builder:
         """As `value`, but a constant is emitted here, where a reader of the IR will look."""
         if isinstance(operand, int):
             index = self.types.index
-            return self.op("llvm.mlir.constant", index.type, None, index.literal(operand))
+            literal, location = index.literal(operand), self.location
+            return _create(
+                _CONSTANT, [index.type], None, literal, None, 0, location, self.ip
+            ).result
         return self.value(operand)
 
     def binary(
@@ -129,7 +158,7 @@ class Builder:
         left, right = self.value(left, within), self.value(right, within)
         if not flags:
             return self.op(name, within.type, [left, right])
-        templates = self.scope.unit.templates
+        templates = self.types.templates
         template = templates.get((name, flags, within))
         if template is None:
             text = f"{name} %a0, %a1 overflow<{flags}> : {within.type}"
@@ -222,7 +251,7 @@ class Builder:
             return base
         steps = self.value(count, within)
         pointer_type = base.type
-        templates = self.scope.unit.templates
+        templates = self.types.templates
         key = flags, element, pointer_type, within
         template = templates.get(key)
         if template is None:
@@ -245,7 +274,7 @@ class Builder:
         self, count: Operand, element: ir.Type, space: int = 0, alignment: int | None = None
     ) -> ir.Value:
         types = self.types
-        attributes = {"elem_type": ir.TypeAttr.get(element, types.context)}
+        attributes = {"elem_type": types.type_attribute(element)}
         if alignment:
             attributes["alignment"] = types.attribute(f"{alignment} : i64")
         # On a target such as AMDGPU, generic pointers to the stack come only from a cast.
@@ -278,10 +307,8 @@ class Builder:
             ).result
         return struct
 
-    def marker(self) -> ir.Operation:
-        """An op that only holds a place, and must be erased."""
-        return self.statement("builtin.unrealized_conversion_cast")
-
-    def bridge(self, value: ir.Value, type: ir.Type) -> ir.Value:
+    def bridge(
+        self, value: ir.Value, type: ir.Type, ip: ir.InsertionPoint | None = None
+    ) -> ir.Value:
         """The cast that joins our values to those of other dialects."""
-        return self.op("builtin.unrealized_conversion_cast", type, [value])
+        return _create(_CAST, [type], [value], None, None, 0, self.location, ip or self.ip).result

@@ -10,6 +10,7 @@ from lowering.convert.builder import Site
 from lowering.convert.options import Options
 from lowering.convert.rewriter import Lowered, Rewriter
 from lowering.convert.rules import RULES, TERMINATORS
+from lowering.convert.types import Targets
 from lowering.ir.types import UnsupportedError
 
 # These alone are no reason to touch a module's streams.
@@ -27,19 +28,19 @@ class Outcome(NamedTuple):
     op_names: set[str]
 
 
-def lower_ops(root: ir.Operation, options: Options) -> Outcome:
+def lower_ops(root: ir.Operation, options: Options, targets: Targets) -> Outcome:
     """Lower the memref ops within a module. An op that cannot be lowered stays, as a problem."""
-    b = Rewriter(options, RULES.__contains__)
+    b = Rewriter(options, targets)
     work, op_names = _collect(root, b)
     problems = []
     done: list[tuple[ir.Operation, Site, list[tuple[ir.Value, Lowered]]]] = []
     scope_of, lowered = b.scopes.of, b.lowered
     for op, name in work:
-        location = op.location
+        location = b.location = op.location
         try:
-            ip = ir.InsertionPoint(op)
-            site = ip, location, scope_of(ip.block)
-            b.move_to(site)
+            ip = b.ip = ir.InsertionPoint(op)
+            scope = b.scope = scope_of(ip.block)
+            b.types = scope.unit.types
             rule = RULES.get(name)
             if rule is None:
                 raise UnsupportedError("it is not an op of MLIR 22's memref dialect")
@@ -48,13 +49,21 @@ def lower_ops(root: ir.Operation, options: Options) -> Outcome:
             problems.append(Problem(location, f"cannot lower '{name}': {error}"))
             continue
         if values is None:
+            if op not in b.before_erasing:
+                op.erase()
+                continue
             replacements = []
         elif isinstance(values, list):
             replacements = list(zip(op.results, values, strict=True))
         else:
-            replacements = [(op.result, values)]
+            old = op.result
+            if isinstance(values, ir.Value) and values.type == old.type:
+                old.replace_all_uses_with(values)
+                op.erase()
+                continue
+            replacements = [(old, values)]
         lowered.update(replacements)
-        done.append((op, site, replacements))
+        done.append((op, (ip, location, scope), replacements))
 
     # Users go before what they use, so a use that is left belongs to an op that is not ours.
     while done:
@@ -68,9 +77,8 @@ def lower_ops(root: ir.Operation, options: Options) -> Outcome:
                 value, type = b.to_llvm(new), old.type
                 old.replace_all_uses_with(value if value.type == type else b.bridge(value, type))
         op.erase()
-    for marker in b.markers:
-        marker.erase()
     b.stack.release_loops(b)
+    b.erase_markers()
     return Outcome(problems, op_names)
 
 

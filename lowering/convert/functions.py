@@ -33,10 +33,16 @@ def call(b: Builder, function: Function, *arguments: Operand) -> ir.Value:
         b.value(argument, b.types.integer(type.width) if isinstance(argument, int) else None)
         for argument, type in zip(arguments, function.parameters, strict=True)
     ]
+    attributes = function.call_attributes
+    if b.scope.hides_symbols and function.call_op == "llvm.call":
+        address = {"global_name": attributes["callee"]}
+        operands.insert(0, b.op("llvm.mlir.addressof", b.types.generic_pointer, None, address))
+        attributes = attributes | _operand_counts(b, len(operands))
+        del attributes["callee"]
     if function.result is None:
-        b.statement(function.call_op, operands, function.call_attributes)
+        b.statement(function.call_op, operands, attributes)
         return None
-    return b.op(function.call_op, function.result, operands, function.call_attributes)
+    return b.op(function.call_op, function.result, operands, attributes)
 
 
 def call_unless(b: Builder, skip: Condition, function: Function, *arguments: Operand) -> ir.Value:
@@ -69,7 +75,7 @@ def external(
         signature = _signature(b, parameters, result, fixed)
         call_op = "llvm.call"
         if name not in unit.symbols:
-            b.at((unit.start, b.location, b.scope), _declare, b, name, signature, {})
+            b.at(b.site_in(unit), _declare, b, name, signature, {})
         elif (existing := unit.symbols[name].operation).name == "func.func":
             call_op = "func.call"
             results = [] if result is None else [result]
@@ -123,13 +129,10 @@ def helper(
         if not recursive:
             attributes["always_inline"] = b.types.attribute("unit")
         signature = _signature(b, parameters, result)
-        op = b.at((unit.start, b.location, b.scope), _declare, b, symbol, signature, attributes)
+        op = b.at(b.site_in(unit), _declare, b, symbol, signature, attributes)
         entry = ir.Block.create_at_start(op.regions[0], parameters, [b.location] * len(parameters))
         site = ir.InsertionPoint(entry), b.location, Scope(entry, unit)
-        # Constants need an op to go before.
-        marker = b.at(site, b.marker)
         b.at(site, lambda: return_(b, body(*entry.arguments)))
-        marker.erase()
     return cast(Function, unit.added[key])
 
 
@@ -152,9 +155,12 @@ def _function(
 ) -> Function:
     attributes = {"callee": ir.FlatSymbolRefAttr.get(name, b.types.context)}
     if call_op == "llvm.call":
-        texts = bindings.call_attributes(len(parameters))
-        attributes |= {name: b.types.attribute(text) for name, text in texts.items()}
+        attributes |= _operand_counts(b, len(parameters))
     return Function(name, parameters, result, call_op, attributes)
+
+
+def _operand_counts(b: Builder, count: int) -> Attributes:
+    return {name: b.types.attribute(text) for name, text in bindings.call_attributes(count).items()}
 
 
 def return_(b: Builder, result: Operand | None = None) -> None:

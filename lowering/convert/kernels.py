@@ -25,7 +25,7 @@ def compile_to_binaries(pipeline: Pipeline, module: ir.Operation) -> None:
     for gpu_module in _gpu_modules(module):
         vendor = "rocdl" if "#rocdl" in str(gpu_module.attributes["targets"]) else "nvvm"
         pipeline.run_mlir_passes(gpu_module, [f"convert-gpu-to-{vendor}"])
-        join_index_widths(gpu_module, pipeline.options)
+        join_index_widths(gpu_module, pipeline)
         pipeline.run_mlir_passes(gpu_module, ["reconcile-unrealized-casts"])
     # Assembly needs no vendor toolchain; the runtime wrappers compile it when they load it.
     pipeline.run_mlir_passes(module, ["gpu-module-to-binary{format=isa}"])

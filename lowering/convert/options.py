@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from typing import Literal, NamedTuple, get_args
 
+from lowering.ir.index_width import check_index_width
 from lowering.report import Error
 
 ZeroSize = Literal["exact", "promote", "null"]
 Emit = Literal["mlir", "llvm-dialect", "llvm-ir"]
-
-INDEX_WIDTHS = range(8, 65)
 
 
 class Options(NamedTuple):
@@ -25,8 +24,7 @@ class Options(NamedTuple):
     trace_zero_size: bool = False
 
     def validate(self) -> None:
-        if self.index_bitwidth and self.index_bitwidth not in INDEX_WIDTHS:
-            raise Error(f"index-bitwidth must be from 8 to 64, not {self.index_bitwidth}")
+        check_index_width(self.index_bitwidth)
         if self.zero_size not in (None, *get_args(ZeroSize)):
             raise Error(f"zero-size must be exact, promote or null, not '{self.zero_size}'")
 

@@ -12,6 +12,7 @@ from mlir.passmanager import PassManager
 
 from lowering.convert.driver import lower_ops
 from lowering.convert.options import Options
+from lowering.convert.types import Targets
 from lowering.ir.source import Source
 from lowering.ir.target import MODULE_OPS
 from lowering.report import Error, Finding
@@ -28,10 +29,18 @@ _NESTED = re.compile(r"([\w.]+)\s*\((.*)\)", re.DOTALL)
 class Pipeline:
     """Applies passes to the IR of one source, and raises `Error` with what they report."""
 
-    def __init__(self, source: Source, options: Options, *, verify: bool = True) -> None:
+    def __init__(
+        self,
+        source: Source,
+        options: Options,
+        *,
+        verify: bool = True,
+        targets: Targets | None = None,
+    ) -> None:
         options.validate()
         self.source = source
         self.options = options
+        self.targets = targets or Targets()
         self.verifies = verify
         self.seconds: dict[str, float] = {}
         self.has_lowered = False
@@ -51,7 +60,7 @@ class Pipeline:
         if module.name not in MODULE_OPS:
             raise Error(f"{PASS_NAME} runs on modules, not on '{module.name}'")
         with self.stage(PASS_NAME):
-            problems, op_names = lower_ops(module, self.options)
+            problems, op_names = lower_ops(module, self.options, self.targets)
         if problems:
             raise Error(*(Finding(text, self.source.position(place)) for place, text in problems))
         self.has_lowered = True

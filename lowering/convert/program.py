@@ -82,7 +82,7 @@ def lower_program(pipeline: Pipeline, module: ir.Operation) -> None:
     )
     if target.index_width < 64:
         run(if_any("gpu.", "gpu-to-llvm"))
-        join_index_widths(module, pipeline.options)
+        join_index_widths(module, pipeline)
     run("reconcile-unrealized-casts")
     _refuse_leftovers(pipeline, operations_in(module))
     pipeline.verify(module)

@@ -7,49 +7,43 @@ from typing import TypeAlias, cast
 
 from mlir import ir
 
-from lowering.convert.builder import Builder, Operand, Site
+from lowering.convert.builder import Builder, Operand
 from lowering.convert.descriptor import Descriptor, Unranked
 from lowering.convert.options import Options
 from lowering.convert.scopes import Scopes, block_of
 from lowering.convert.stack import Stack
-from lowering.convert.types import MemRefInfo
+from lowering.convert.types import MemRefInfo, Targets
 from lowering.ir.types import DYNAMIC, is_memref
 
 Lowered: TypeAlias = "Operand | Descriptor | Unranked"
 
 
 class Rewriter(Builder):
-    def __init__(self, options: Options, will_lower: Callable[[str], bool]) -> None:
+    def __init__(self, options: Options, targets: Targets) -> None:
+        super().__init__()
         self.options = options
-        self.scopes = Scopes(options)
+        self.scopes = Scopes(options, targets)
         self.stack = Stack()
         self.lowered: dict[ir.Value, Lowered] = {}
         # What to do just before an op is erased, when the ops inside it are gone.
         self.before_erasing: dict[ir.Operation, Callable[[], Lowered | None]] = {}
-        # Placeholders that mark where the fields of a foreign memref are read.
-        self.markers: list[ir.Operation] = []
         # Pointers from an allocator that was asked for at least one byte.
         self.allocated: set[ir.Value] = set()
         # The gpu ops of the module, numbered in order.
         self.gpu_order: dict[ir.Operation, int] = {}
-        self._will_lower = will_lower
         self._integers: dict[ir.Attribute, list[int]] = {}
 
     def info(self, value: ir.Value) -> MemRefInfo:
         return self.types.memref(value.type)
 
-    def escapes(self, value: ir.Value) -> bool:
-        """Whether an op that is not ours uses `value`."""
-        return not all(self._will_lower(use.owner.operation.name) for use in value.uses)
-
     def index(self, value: ir.Value) -> Operand:
         found = self.lowered.get(value)
         if found is None:
             owner = value.owner
-            if not isinstance(owner, ir.Block) and owner.operation.name in _CONSTANTS:
+            if not isinstance(owner, ir.Block) and owner.name in _CONSTANTS:
                 found = self.types.index.wrap(owner.attributes["value"].value)
             else:
-                found = self.foreign(value, self.types.index.type)
+                found = self._cast_after(owner, value, self.types.index.type)
             self.lowered[value] = found
         return found
 
@@ -71,14 +65,24 @@ class Rewriter(Builder):
     def memref(self, value: ir.Value) -> Descriptor | Unranked:
         found = self.lowered.get(value)
         if found is None:
-            info = self.info(value)
-            struct = self.foreign(value, info.struct)
-            site = self._site_after(struct)
-            found = self.lowered[value] = self.at(site, self.from_llvm, struct, info.facts.type)
+            info, owner = self.info(value), value.owner
+            kind = Descriptor if info.facts.ranked else Unranked
+            scope = self.scopes.of(owner if isinstance(owner, ir.Block) else block_of(owner))
+            struct = self._cast_after(owner, value, info.struct)
+            if isinstance(owner, ir.Block) and owner == scope.block:
+                ip = self.start_of(scope)
+            else:
+                marker = self.hold_place(self.ip)
+                marker.move_after(struct.owner)
+                ip = ir.InsertionPoint(marker)
+            site = ip, self.location, scope
+            found = self.lowered[value] = self.at(site, kind.unpack, self, info, struct)
         return cast("Descriptor | Unranked", found)
 
     def ranked(self, value: ir.Value, rank: int | None = None) -> Descriptor:
         """A memref's descriptor; see `Unranked.ranked`."""
+        if isinstance(found := self.lowered.get(value), Descriptor):
+            return found
         memref = self.memref(value)
         return memref if isinstance(memref, Descriptor) else memref.ranked(self, rank)
 
@@ -109,25 +113,19 @@ class Rewriter(Builder):
 
     def foreign(self, value: ir.Value, type: ir.Type) -> ir.Value:
         """Cast a value that is not ours just after its definition, where all users can share it."""
-        owner = value.owner
-        if isinstance(owner, ir.Block):
-            scope = self.scopes.of(owner)
-            ip = scope.start if owner == scope.block else ir.InsertionPoint.at_block_begin(owner)
-            return self.at((ip, self.location, scope), self.bridge, value, type)
-        converted = self.bridge(value, type)
-        converted.owner.move_after(owner)
-        return converted
+        return self._cast_after(value.owner, value, type)
 
-    def _site_after(self, converted: ir.Value) -> Site:
-        cast_op = converted.owner.operation
-        scope = self.scopes.of(block_of(cast_op))
-        source = cast_op.operands[0].owner
-        if isinstance(source, ir.Block) and source == scope.block:
-            return scope.start, self.location, scope
-        marker = self.marker()
-        marker.move_after(cast_op)
-        self.markers.append(marker)
-        return ir.InsertionPoint(marker), self.location, scope
+    def _cast_after(
+        self, owner: ir.Block | ir.Operation, value: ir.Value, type: ir.Type
+    ) -> ir.Value:
+        if not isinstance(owner, ir.Block):
+            converted = self.bridge(value, type)
+            converted.owner.move_after(owner)
+            return converted
+        scope = self.scopes.of(owner)
+        is_entry = owner == scope.block
+        ip = self.start_of(scope) if is_entry else ir.InsertionPoint.at_block_begin(owner)
+        return self.bridge(value, type, ip)
 
 
 _CONSTANTS = frozenset({"arith.constant", "index.constant"})

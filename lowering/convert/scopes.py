@@ -8,9 +8,11 @@ from collections.abc import Hashable, Iterator
 from mlir import ir
 
 from lowering.convert.options import Options
-from lowering.convert.types import IntType, Types
-from lowering.ir.bindings import Template
-from lowering.ir.target import MODULE_OPS, Target
+from lowering.convert.types import IntType, Targets, Types
+from lowering.ir.target import MODULE_OPS
+
+# What joins a number to the name of a symbol that we add, when the plain name is taken.
+RENAMED = ".v"
 
 PARALLEL_LOOPS = frozenset({"scf.parallel", "scf.forall", "affine.parallel"})
 # MLIR's AutomaticAllocationScope ops that become plain branches, which release nothing.
@@ -46,28 +48,25 @@ class Unit:
     def __init__(self, module: ir.Operation, types: Types, options: Options) -> None:
         self.types = types
         self.options = options
-        self.body = module.regions[0].blocks[0]
+        self.block = module.regions[0].blocks[0]
         # Read before any global is lowered, since for a while two ops then share its name.
         self.symbols = ir.SymbolTable(module)
         self.added: dict[Hashable, object] = {}
         self.added_names: set[str] = set()
-        self.start = ir.InsertionPoint.at_block_begin(self.body)
-        self.templates: dict[Hashable, Template] = {}
+        self.start: ir.InsertionPoint | None = None
 
     @functools.cached_property
     def returns_unranked(self) -> bool:
         """Whether a function returns an unranked memref, which MLIR will copy to the heap."""
-        functions = (op for op in self.body.operations if op.operation.name == "func.func")
-        results = (
-            type for op in functions for type in op.attributes["function_type"].value.results
-        )
+        functions = (op for op in self.block.operations if op.operation.name == "func.func")
+        results = (t for op in functions for t in op.attributes["function_type"].value.results)
         return any(isinstance(type, ir.UnrankedMemRefType) for type in results)
 
     def fresh_name(self, stem: str) -> str:
         name, attempt = stem, 0
         while name in self.added_names or name in self.symbols:
             attempt = max(attempt + 1, len(self.added_names))
-            name = f"{stem}_{attempt}"
+            name = f"{stem}{RENAMED}{attempt}"
         self.added_names.add(name)
         return name
 
@@ -75,56 +74,52 @@ class Unit:
 class Scope:
     """A region that may be isolated. Its entry block holds the constants that its ops share."""
 
-    __slots__ = ("_start", "block", "constants", "unit")
+    __slots__ = ("block", "constants", "hides_symbols", "start", "unit")
 
-    def __init__(self, entry: ir.Block, unit: Unit) -> None:
+    def __init__(self, entry: ir.Block, unit: Unit, *, hides_symbols: bool = False) -> None:
         self.block = entry
         self.unit = unit
+        # Whether a call from here would not find the module's functions by name.
+        self.hides_symbols = hides_symbols
         self.constants: dict[tuple[int, IntType], ir.Value] = {}
-        self._start: ir.InsertionPoint | None = None
-
-    @property
-    def start(self) -> ir.InsertionPoint:
-        """Ops inserted here stay in the order of their creation."""
-        if self._start is None:
-            self._start = ir.InsertionPoint.at_block_begin(self.block)
-        return self._start
+        self.start: ir.InsertionPoint | None = None
 
 
 class Scopes:
     """Finds the scope of a block."""
 
-    def __init__(self, options: Options) -> None:
+    def __init__(self, options: Options, targets: Targets) -> None:
         self._options = options
+        self._targets = targets
         self._scopes: dict[ir.Block, Scope] = {}
         self._units: dict[ir.Operation, Unit] = {}
-        self._types: dict[Hashable, Types] = {}
 
     def of(self, block: ir.Block) -> Scope:
-        scope = self._scopes.get(block)
-        if scope is not None:
-            return scope
+        scopes = self._scopes
+        scope = scopes.get(block)
         unseen = []
-        for outer, owner in enclosing(block):  # noqa: B007
-            if (scope := self._scopes.get(outer)) is not None:
-                break
-            unseen.append(outer)
-        else:
-            entry = outer.region.blocks[0]
-            scope = self._scopes.get(entry) or Scope(entry, self.unit_of(owner))
-            self._scopes[entry] = scope
+        while scope is None:
+            unseen.append(block)
+            owner = block.owner.operation
+            if owner.name in TRANSPARENT:
+                block = ir.InsertionPoint(owner).block
+                scope = scopes.get(block)
+            else:
+                entry = block.region.blocks[0]
+                scope = scopes[entry] = scopes.get(entry) or self._new_scope(entry, owner)
         for inner in unseen:
-            self._scopes[inner] = scope
+            scopes[inner] = scope
         return scope
 
-    def unit_of(self, op: ir.Operation) -> Unit:
-        while op.name not in MODULE_OPS:
+    def _new_scope(self, entry: ir.Block, op: ir.Operation) -> Scope:
+        hides_symbols = False
+        while (name := op.name) not in MODULE_OPS:
+            # MLIR must assume that an unknown op with one region has a symbol table of its own.
+            if name != "func.func" and len(op.regions) == 1:
+                hides_symbols |= not op.context.is_registered_operation(name)
             op = op.parent
         unit = self._units.get(op)
         if unit is None:
-            target = Target.of(op, self._options.index_bitwidth)
-            key = target.triple, target.layout.text, target.index_width
-            if key not in self._types:
-                self._types[key] = Types(target, op.context)
-            unit = self._units[op] = Unit(op, self._types[key], self._options)
-        return unit
+            types = self._targets.types_at(op, self._options.index_bitwidth)
+            unit = self._units[op] = Unit(op, types, self._options)
+        return Scope(entry, unit, hides_symbols=hides_symbols)

@@ -46,7 +46,7 @@ class Stack:
             parallel = (o for _, o in enclosing(block) if o.name in PARALLEL_LOOPS)
             frame = next(parallel, None)
             if frame is None:
-                site = b.scope.start, b.location, b.scope
+                site = b.site_in(b.scope)
 
         def allocate(count: Operand, type: ir.Type) -> ir.Value:
             self._release_in(b, frame)

@@ -53,7 +53,7 @@ def for_each(
         visit(*starts, *extra)
         return
     rank, count = len(looped), len(memrefs)
-    element = memrefs[0].info.element.type
+    element, kind = memrefs[0].info.element.type, memrefs[0].info.element.name
     # For each loop: its size, then its stride in each memref.
     steps = [b.value(n) for d in looped for n in (sizes[d], *(m.strides[d] for m in memrefs))]
 
@@ -84,5 +84,5 @@ def for_each(
 
     arguments = [*starts, *steps, *extra]
     parameters = [argument.type for argument in arguments]
-    function = functions.helper(b, f"{name}_{rank}d", parameters, None, body, element)
+    function = functions.helper(b, f"{name}_{rank}d_{kind}", parameters, None, body)
     functions.call(b, function, *arguments)

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import functools
+import re
+from collections.abc import Hashable
 
 from mlir import ir
 
-from lowering.convert.options import INDEX_WIDTHS
 from lowering.ir import llvm_types
+from lowering.ir.bindings import Template
+from lowering.ir.index_width import INDEX_WIDTHS
 from lowering.ir.target import Target
 from lowering.ir.types import MemRef, UnsupportedError, is_memref, memref_of
 
@@ -51,6 +54,8 @@ class Element:
         self.size, self.alignment, self.scalable = types.target.storage(memref.element)
         self.space = types.target.address_space(memref)
         self.pointer = types.pointer(self.space)
+        # What tells apart the helpers for different elements.
+        self.name = re.sub(r"\W+", "_", str(self.source)).strip("_")
         # Offsets from a pointer are signed, both as index and inside getelementptr.
         offset_bits = types.target.layout.pointer(self.space).index_bits
         self.max_bytes = min(types.index.max, (1 << (offset_bits - 1)) - 1)
@@ -87,6 +92,7 @@ class Types:
         self.integer = functools.cache(self._integer)
         self.convert = functools.cache(self._convert)
         self.memref = functools.cache(self._memref)
+        self.type_attribute = functools.cache(lambda type: ir.TypeAttr.get(type, context))
         self.position = functools.cache(self._position)
         self.descriptor = functools.cache(self._descriptor)
         self.descriptor_positions = functools.cache(self._descriptor_positions)
@@ -96,6 +102,7 @@ class Types:
         self.bool = self.integer(1)
         self.byte = self.parse("i8")
         self.generic_pointer = self.pointer(0)
+        self.templates: dict[Hashable, Template] = {}
         self._elements: dict[tuple[ir.Type, ir.Attribute | None], Element] = {}
 
     def _integer(self, width: int) -> IntType:
@@ -163,3 +170,16 @@ class Types:
         if bits is None:
             raise UnsupportedError(f"'{type}' has no LLVM type")
         return type if bits > 8 and llvm_types.float_width(type) else self.parse(f"i{bits}")
+
+
+class Targets:
+    """The `Types` of each target met in one context, kept from module to module."""
+
+    def __init__(self) -> None:
+        self._types: dict[Hashable, Types] = {}
+
+    def types_at(self, module: ir.Operation, index_width: int | None) -> Types:
+        key = index_width, Target.attributes_at(module)
+        if key not in self._types:
+            self._types[key] = Types(Target.of(module, index_width), module.context)
+        return self._types[key]

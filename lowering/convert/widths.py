@@ -9,7 +9,7 @@ from __future__ import annotations
 from mlir import ir
 
 from lowering.convert.builder import Builder
-from lowering.convert.options import Options
+from lowering.convert.pipeline import Pipeline
 from lowering.convert.scopes import Scopes
 from lowering.ir import llvm_types
 from lowering.ir.types import is_memref
@@ -18,8 +18,8 @@ from lowering.ir.walk import operations_in
 _CAST = "builtin.unrealized_conversion_cast"
 
 
-def join_index_widths(root: ir.Operation, options: Options) -> None:
-    b, scopes = Builder(), Scopes(options)
+def join_index_widths(root: ir.Operation, pipeline: Pipeline) -> None:
+    b, scopes = Builder(), Scopes(pipeline.options, pipeline.targets)
     for op in operations_in(root):
         if op.name != _CAST or len(op.operands) != 1:
             continue

@@ -15,6 +15,7 @@ from lowering.ir.types import MemRef, UnsupportedError, is_memref, memref_of
 
 MODULE_OPS = frozenset({"builtin.module", "gpu.module"})
 
+_TARGET_ATTRIBUTES = "llvm.target_triple", "llvm.data_layout", "targets", "dlti.dl_spec"
 # The two builds print a dlti entry as `<KEY, VALUE>` and as `KEY = VALUE`.
 _DLTI_INDEX = re.compile(r"[< ]index(?:,| =) (\d+)")
 _DLTI_TYPE = re.compile(
@@ -51,25 +52,26 @@ class Target:
     @classmethod
     def of(cls, op: ir.Operation, index_width: int | None = None) -> Target:
         """The target in force at `op`. An `index_width` overrides what dlti says."""
-        modules = []
-        while op is not None:
-            if op.name in MODULE_OPS:
-                modules.append(op)
-            op = op.parent
         target = cls()
-        for module in reversed(modules):
-            target = target._within(module)
+        for attributes in cls.attributes_at(op):
+            target = target._within(dict(zip(_TARGET_ATTRIBUTES, attributes, strict=True)))
         return target.with_index_width(index_width or target.index_width)
+
+    @staticmethod
+    def attributes_at(op: ir.Operation) -> tuple[tuple[str, ...], ...]:
+        """All that the target at `op` depends on, from the outermost module in."""
+        found = []
+        while op is not None:
+            if op.name in MODULE_OPS and len(given := op.attributes):
+                texts = tuple(str(given[n]) if n in given else "" for n in _TARGET_ATTRIBUTES)
+                found += [texts] * any(texts)
+            op = op.parent
+        return tuple(reversed(found))
 
     def with_index_width(self, width: int) -> Target:
         return Target(self.triple, self.layout.text, width)
 
-    def _within(self, module: ir.Operation) -> Target:
-        attributes = module.attributes
-        text = {
-            name: str(attributes[name]) if name in attributes else ""
-            for name in ("llvm.target_triple", "llvm.data_layout", "targets", "dlti.dl_spec")
-        }
+    def _within(self, text: dict[str, str]) -> Target:
         triple = text["llvm.target_triple"].strip('"')
         if "#rocdl.target" in text["targets"]:
             triple = triple or triples.AMDGPU

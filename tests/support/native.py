@@ -28,7 +28,7 @@ def to_llvm_ir(text, options=None):
     if bindings.VERSION >= 22:
         return lowering.lower(text, options, emit="llvm-ir")
     dialect = lowering.lower(text, options, emit="llvm-dialect")
-    return run(need("mlir-translate-22"), "--mlir-to-llvmir", stdin=dialect).stdout
+    return run(need("mlir-translate-19"), "--mlir-to-llvmir", stdin=dialect).stdout
 
 
 def link(llvm_ir, level="-O0", objects=(), index_bits=64):

@@ -47,7 +47,11 @@ def load(op: ir.Operation, b: Rewriter) -> Lowered:
 def store(op: ir.Operation, b: Rewriter) -> None:
     address, element = element_address(op, b, 1)
     value = op.operands[0]
-    b.store(b.operand(value) if element.is_converted else value, address, _hints(op, b))
+    if element.is_converted:
+        value = b.operand(value)
+        # Where a memref is stored must stay visible until its definition has been lowered.
+        b.before_erasing[op] = lambda: None
+    b.store(value, address, _hints(op, b))
 
 
 @lowers("memref.dma_start", "memref.dma_wait")

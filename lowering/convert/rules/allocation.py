@@ -23,7 +23,8 @@ def alloca(op: ir.Operation, b: Rewriter) -> Descriptor:
     operands = iter(op.operands)
     sizes = b.sizes(info, operands)
     layout = lay_out(b, info, sizes, [b.index(symbol) for symbol in operands])
-    spelt = _spell_out(b, layout) if b.escapes(result) else None
+    is_returned = any(use.owner.name == "func.return" for use in result.uses)
+    spelt = _spell_out(b, layout) if is_returned else None
     alignment = requested and max(requested, element.alignment)
     pointer = b.alloca(layout.elements, element.type, element.space, alignment)
     b.stack.note_buffer(b, result)

@@ -43,12 +43,12 @@ def _copy_ranked(b: Rewriter, source: Descriptor, target: Descriptor) -> None:
 
 def _copy_unranked(b: Rewriter, source: Unranked, target: Unranked) -> None:
     """Recurses on the rank. Each side is its first element and a pointer into its strides."""
-    element = source.info.element.type
+    element, name = source.info.element.type, f"copy_any_rank_{source.info.element.name}"
     index, generic = b.types.index.type, b.types.generic_pointer
     parameters = [source.info.element.pointer, target.info.element.pointer, index, *[generic] * 3]
 
     def copy_from_here() -> functions.Function:
-        return functions.helper(b, "copy_any_rank", parameters, None, body, element, recursive=True)
+        return functions.helper(b, name, parameters, None, body, recursive=True)
 
     def body(origin: ir.Value, destination: ir.Value, rank: ir.Value, *arrays: ir.Value) -> None:
         with functions.leave_if(b, b.compare("eq", rank, 0)):

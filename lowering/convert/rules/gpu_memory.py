@@ -123,7 +123,7 @@ def _fill_by_doubling(b: Rewriter, element: Element) -> functions.Function:
     pointer, index = b.types.generic_pointer, b.types.index.type
 
     def body(address: ir.Value, value: ir.Value, count: ir.Value, stream: ir.Value) -> None:
-        slot = b.at((b.scope.start, b.location, b.scope), b.alloca, 1, element.type)
+        slot = b.at(b.site_in(b.scope), b.alloca, 1, element.type)
         b.store(value, slot)
         functions.call(b, _memcpy(b), address, slot, byte_count(b, element, 1), stream)
         # The copy is asynchronous, and the slot dies with this function.
@@ -139,4 +139,4 @@ def _fill_by_doubling(b: Rewriter, element: Element) -> functions.Function:
         functions.while_loop(b, [1], lambda filled: b.compare("slt", filled, count), double)
 
     parameters = [pointer, element.type, index, pointer]
-    return functions.helper(b, "device_fill", parameters, None, body)
+    return functions.helper(b, f"device_fill_{element.name}", parameters, None, body)

@@ -7,6 +7,7 @@ cannot finish what we start. Where a module has device memory ops, we lower its 
 from __future__ import annotations
 
 import contextlib
+import math
 from collections.abc import Iterator, Sequence
 
 from mlir import ir
@@ -81,16 +82,16 @@ def stream_for(op: ir.Operation, b: Rewriter, results: list[Lowered]) -> Iterato
 
 
 @lowers("gpu.wait")
-def wait(op: ir.Operation, b: Rewriter) -> ir.Value | None:
+def wait(op: ir.Operation, b: Rewriter) -> list[Lowered]:
     tokens = list(op.operands)
     if _is_async(op):
-        return _join(b, tokens)
+        return [_join(b, tokens)]
     for token in {_origin(token): token for token in tokens}.values():
         kind = "Event" if _is_event(token) else "Stream"
         _runtime(b, f"{kind}Synchronize", _handle(b, token))
         if _is_last_use(op, b, _origin(token)):
             _runtime(b, f"{kind}Destroy", _handle(b, token))
-    return None
+    return []
 
 
 def _continued_token(op: ir.Operation) -> ir.Value | None:
@@ -123,7 +124,9 @@ def _is_last_use(wait: ir.Operation, b: Rewriter, origin: ir.Value) -> bool:
     while pending:
         for use in pending.pop().uses:
             user = use.owner.operation
-            if b.gpu_order.get(user, len(b.gpu_order) + b.gpu_order[wait]) > b.gpu_order[wait]:
+            if user.name == "builtin.unrealized_conversion_cast":
+                continue
+            if b.gpu_order.get(user, math.inf) > b.gpu_order[wait]:
                 return False
             if _continued_token(user) is not None:
                 pending += filter(_is_token, user.results)

@@ -10,6 +10,7 @@ from mlir import ir
 from lowering.convert.rewriter import Lowered, Rewriter
 
 # A rule emits an op's lowering and returns what stands for its result, or a list for several.
+# An op whose rule returns `None`, or a value of the result's own type, is erased at once.
 Rule: TypeAlias = "Callable[[ir.Operation, Rewriter], Lowered | list[Lowered] | None]"
 R = TypeVar("R", bound=Rule)
 

@@ -68,6 +68,7 @@ def test_dynamic_parts_are_none_until_sizes_are_given():
     ("arguments", "message"),
     [
         (["tensor<2xf32>"], "not a ranked memref"),
+        ([""], "expected"),
         (["memref<2x"], "expected"),
         (["memref<?xf32>", [1, 2]], "takes 1 dynamic sizes"),
         (["memref<?xf32>", [-1]], "takes 1 dynamic sizes"),

@@ -136,3 +136,24 @@ def test_a_descriptor_of_huge_rank_in_a_loop():
       }
     """
     assert native.printed(native.program(body)) == [40, 1, 40, 1]
+
+
+def test_a_store_that_is_written_before_its_definition_is_seen():
+    body = f"""{START}
+      %table = memref.alloca() : memref<3xmemref<*xi32>>
+      cf.br ^define(%c0 : index)
+    ^store:
+      memref.store %next, %table[%i] : memref<3xmemref<*xi32>>
+      %j = arith.addi %i, %c1 : index
+      %more = arith.cmpi slt, %j, %n3 : index
+      cf.cond_br %more, ^define(%j : index), ^done
+    ^define(%i: index):
+      %part = memref.subview %buffer[0] [%i] [1] : memref<8xi32> to memref<?xi32, strided<[1]>>
+      %next = memref.cast %part : memref<?xi32, strided<[1]>> to memref<*xi32>
+      cf.br ^store
+    ^done:
+      %u = memref.load %table[%n1] : memref<3xmemref<*xi32>>
+      {USE}
+      func.call @show(%size) : (index) -> ()
+    """
+    assert native.printed(native.program(body, TOP)) == [1]

@@ -1,0 +1,14 @@
+# Sourced by the other tools, with $root set. `use_venv [EXTRA]` puts this checkout's virtual
+# environment on PATH, after creating it or bringing it up to date.
+use_venv() {
+  venv="$root/.venv"
+  stamp="$venv/installed-${1:-base}"
+  if ! cmp -s "$root/pyproject.toml" "$stamp"; then
+    echo "setting up $venv" >&2
+    [ -x "$venv/bin/pip" ] || "${PYTHON:-python3}" -m venv "$venv" >&2
+    "$venv/bin/python" -m pip install --quiet --editable "$root${1:+[$1]}" >&2 </dev/null
+    cp "$root/pyproject.toml" "$stamp"
+  fi
+  PATH="$venv/bin:$PATH"
+  export PATH
+}
