@@ -1,0 +1,151 @@
+"""Runs the rules over a module."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+from lowering import smt
+from lowering.ir import bindings
+from lowering.ir.index_width import check_index_width
+from lowering.ir.source import Source
+from lowering.ir.types import UnsupportedError
+from lowering.lint import rules, stack, stack_report
+from lowering.lint.contexts import Contexts
+from lowering.lint.names import Names
+from lowering.lint.program import Function, Node, Program
+from lowering.lint.site import Context, Rule, Settings
+from lowering.lint.stack_report import StackUse
+from lowering.lint.suppression import Suppressions
+from lowering.report import Error, Finding, Status
+from lowering.runtimes import CONTRACTS
+
+RULES = {name: rule.summary for name, rule in rules.ALL.items()}
+_SOLVER_SECONDS = 2.0
+
+
+class Options(NamedTuple):
+    runtime: str = "libc"
+    # `None` takes the width from the module's dlti, or else 64.
+    index_bitwidth: int | None = None
+    # Whether `memref.alloc` goes to a device runtime too.
+    use_generic_functions: bool = False
+    stack_limit: int = 1 << 20
+    select: Collection[str] = tuple(RULES)
+    ignore: Collection[str] = ()
+    stack_report: bool = False
+
+    def validate(self) -> None:
+        check_index_width(self.index_bitwidth)
+        if self.runtime not in CONTRACTS:
+            raise Error(f"unknown runtime '{self.runtime}'; choose from {', '.join(CONTRACTS)}")
+        for name in (*self.select, *self.ignore):
+            if name not in RULES:
+                raise Error(f"unknown rule '{name}'; choose from {', '.join(RULES)}")
+        if self.stack_limit < 0:
+            raise Error("the stack limit must not be negative")
+
+
+class Report(NamedTuple):
+    """`undecided` are the ops on which a rule gave up; `suppressed` what comments silenced."""
+
+    findings: list[Finding]
+    undecided: list[Finding]
+    suppressed: list[Finding]
+    stack: list[StackUse]
+
+    @property
+    def status(self) -> Status:
+        return Status.of(findings=bool(self.findings), undecided=bool(self.undecided))
+
+
+_DEFAULTS = Options()
+
+
+def lint(source: Source | str | bytes, options: Options = _DEFAULTS) -> Report:
+    """Check MLIR text or bytecode. Raises `Error` for bad input or options."""
+    options.validate()
+    source = source if isinstance(source, Source) else Source(source)
+    module = source.parse(bindings.make_context(allow_unregistered=True))
+    chosen = [r for r in rules.ALL.values() if r.name in {*options.select} - {*options.ignore}]
+    wanted = stack.USERS.union(*[rule.ops for rule in chosen])
+    program = Program(module.operation, wanted, options.index_bitwidth)
+    for function in program.functions:
+        if function.name is None:
+            _check_target(source, function)
+    names = Names(source, program)
+    settings = Settings(
+        CONTRACTS[options.runtime], options.use_generic_functions, options.stack_limit
+    )
+    findings, undecided = _run(program, chosen, settings, source, names)
+    uses = [
+        StackUse(f.name, source.position(f.op.location), stack_report.bytes_of(program, f, names))
+        for f in program.functions
+        if options.stack_report and f.name is not None and f.body
+    ]
+    silenced = Suppressions(source).silences
+    return Report(
+        [finding for finding in findings if not silenced(finding)],
+        [finding for finding in undecided if not silenced(finding)],
+        [finding for finding in findings if silenced(finding)],
+        sorted(uses, key=lambda use: use.position[:3]),
+    )
+
+
+def _check_target(source: Source, module: Function) -> None:
+    try:
+        _ = module.module.target
+    except UnsupportedError as error:
+        raise Error(Finding(str(error), source.position(module.op.location))) from None
+
+
+def _sites(
+    program: Program, chosen: list[Rule], settings: Settings
+) -> dict[Function, list[tuple[Rule, Node]]]:
+    by_op = {name: [rule for rule in chosen if name in rule.ops] for name in program.wanted_names}
+    return {
+        function: sites
+        for function in program.functions
+        if (
+            sites := [
+                (rule, node)
+                for node in function.sites
+                for rule in by_op[node.name]
+                if rule.concerns(program, settings, node)
+            ]
+        )
+    }
+
+
+def _run(
+    program: Program, chosen: list[Rule], settings: Settings, source: Source, names: Names
+) -> tuple[list[Finding], list[Finding]]:
+    sites = _sites(program, chosen, settings)
+    contexts = Contexts(program, set(sites), smt.Solver(_SOLVER_SECONDS))
+    found: dict[tuple[str, Node], Finding] = {}
+    gave_up: dict[tuple[str | None, Node], str] = {}
+    for frame, reasoner in contexts:
+        context = Context(frame, reasoner, settings, source, names)
+        for rule, node in sites.get(frame.function, ()):
+            key = (rule.name, node)
+            # One finding for each op, but what is certain in one call outranks what may be.
+            if key in gave_up or (key in found and found[key].severity == "error"):
+                continue
+            try:
+                finding = rule.check(context, node)
+            except UnsupportedError as error:
+                gave_up[key] = str(error)
+                continue
+            if finding and (key not in found or finding.severity == "error"):
+                found[key] = finding._replace(rule=rule.name)
+    gave_up.update({(None, call): reason for call, reason in contexts.skipped.items()})
+    undecided = [
+        Finding(f"not decided: {reason}", source.position(node.op.location), "warning", rule)
+        for (rule, node), reason in gave_up.items()
+        if (rule, node) not in found
+    ]
+    return _in_order(found.values()), _in_order(undecided)
+
+
+def _in_order(findings: Collection[Finding]) -> list[Finding]:
+    return sorted(findings, key=lambda finding: finding.position[:3] if finding.position else ())

@@ -1,0 +1,246 @@
+"""A module read once into blocks, functions and calls, so that each question costs little."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Container, Iterator
+from typing import Any
+
+from mlir import ir
+
+from lowering.ir.target import MODULE_OPS, Target
+from lowering.ir.types import memref_of, static
+from lowering.lint.graph import postorder
+
+Shape = tuple[int | None, ...]
+
+FUNCTIONS = frozenset({"func.func", "gpu.func", "llvm.func", "async.func"})
+CALLS = frozenset({"func.call", "llvm.call", "async.call"})
+LAUNCH = "gpu.launch_func"
+# Ops that run one of their regions.
+CHOOSERS = frozenset({"scf.if", "affine.if", "scf.index_switch"})
+ASSERTS = frozenset({"cf.assert", "llvm.intr.assume"})
+STOPS = frozenset({"ub.unreachable", "llvm.unreachable", "llvm.intr.trap", "llvm.intr.ubsantrap"})
+# Library functions that do not return.
+EXITS = frozenset({"abort", "exit", "_exit", "_Exit", "__assert_fail", "__assertfail"})
+
+_REFERENCES = {
+    **dict.fromkeys(CALLS, "callee"),
+    LAUNCH: "kernel",
+    "func.constant": "value",
+    "llvm.mlir.addressof": "global_name",
+}
+
+
+class Node:
+    """An op, and its place: the `index`th of `block`."""
+
+    __slots__ = ("block", "callee", "index", "name", "op", "regions")
+
+    def __init__(self, op: ir.Operation, name: str, block: Block, index: int) -> None:
+        self.op, self.name, self.block, self.index = op, name, block, index
+        self.regions: tuple[list[Block], ...] = ()
+        self.callee: Function | None = None
+
+    def operand_groups(self) -> list[list[ir.Value]]:
+        operands = iter(self.op.operands)
+        sizes = self.op.attributes["operandSegmentSizes"]
+        return [[next(operands) for _ in range(size)] for size in sizes]
+
+    def ancestors(self) -> Iterator[Node]:
+        """This op and those around it, within its function."""
+        node: Node | None = self
+        while node is not None:
+            yield node
+            node = node.block.owner
+
+
+class Block:
+    """`owner` is `None` in a function's own region. `barriers` are the ops that may not return."""
+
+    __slots__ = ("barriers", "block", "function", "graph", "nodes", "owner", "region")
+
+    def __init__(
+        self, block: ir.Block, region: list[Block], owner: Node | None, function: Function
+    ) -> None:
+        self.block, self.region, self.owner, self.function = block, region, owner, function
+        self.nodes: list[Node] = []
+        self.barriers: list[Node] = []
+        # Set by `branches.graph_of` on a region's first block.
+        self.graph: Any = None
+
+    def nest(self) -> Iterator[Block]:
+        """This block and those around it, within its function."""
+        yield self
+        if self.owner is not None:
+            yield from (node.block for node in self.owner.ancestors())
+
+
+class Function:
+    """A function; or the ops of a module that are in none, which then has no `name`."""
+
+    def __init__(self, op: ir.Operation, name: str | None, module: Module) -> None:
+        self.op, self.name, self.module = op, name, module
+        self.body: list[Block] = []
+        # The ops that some rule asked for.
+        self.sites: list[Node] = []
+        self.calls: list[Node] = []
+        self.is_called = self.is_launched = self.escapes = False
+        self.may_stop = False
+
+    @property
+    def is_private(self) -> bool:
+        attributes = self.op.attributes
+        stated = [str(attributes[k]) for k in ("sym_visibility", "linkage") if k in attributes]
+        return any("private" in text or "internal" in text for text in stated)
+
+    @property
+    def is_entry(self) -> bool:
+        """Whether code that we cannot see may call it."""
+        return self.escapes or not (self.is_called and (self.is_launched or self.is_private))
+
+
+class Module:
+    def __init__(self, op: ir.Operation, index_width: int | None) -> None:
+        self.op, self._index_width = op, index_width
+        self.symbols: dict[str, Function | Module | Node] = {}
+        self.facts = functools.cache(memref_of)
+
+    @functools.cached_property
+    def target(self) -> Target:
+        return Target.of(self.op, self._index_width)
+
+    def find(self, reference: ir.Attribute) -> Function | Module | Node | None:
+        found: Function | Module | Node | None = self
+        for name in ir.SymbolRefAttr(reference).value:
+            found = found.symbols.get(name) if isinstance(found, Module) else None
+        return found
+
+
+class Program:
+    """`functions` has each after those that it calls. A call that closes a cycle has no callee."""
+
+    def __init__(self, op: ir.Operation, wanted: Container[str], index_width: int | None) -> None:
+        self.functions: list[Function] = []
+        self.nodes: dict[ir.Operation, Node] = {}
+        self.blocks: dict[ir.Block, Block] = {}
+        self._wanted, self._index_width = wanted, index_width
+        self._references: list[Node] = []
+        self._shapes: dict[ir.Type, Shape | None] = {}
+        # Regions nest more deeply than Python recurses, so each reader yields the next.
+        readers = [self._read_function(Function(op, None, Module(op, index_width)))]
+        while readers:
+            if (inner := next(readers[-1], None)) is None:
+                readers.pop()
+            else:
+                readers.append(inner)
+        self._link()
+        self.wanted_names = {node.name for function in self.functions for node in function.sites}
+
+    def definition(self, value: ir.Value) -> Node | Block:
+        owner = value.owner
+        return self.blocks[owner] if isinstance(owner, ir.Block) else self.nodes[owner.operation]
+
+    def shape(self, type: ir.Type) -> Shape | None:
+        """The shape of a ranked memref, whatever its layout; `None` for any other type."""
+        if type not in self._shapes:
+            is_ranked = isinstance(type, ir.MemRefType)
+            self._shapes[type] = tuple(map(static, type.shape)) if is_ranked else None
+        return self._shapes[type]
+
+    def _read_function(self, function: Function) -> Iterator[Any]:
+        self.functions.append(function)
+        return self._read_region(function.op.regions[0], function.body, None, function)
+
+    def _read_region(
+        self, region: ir.Region, blocks: list[Block], owner: Node | None, function: Function
+    ) -> Iterator[Any]:
+        nodes, wanted = self.nodes, self._wanted
+        for mlir_block in region.blocks:
+            block = self.blocks[mlir_block] = Block(mlir_block, blocks, owner, function)
+            blocks.append(block)
+            for index, view in enumerate(mlir_block.operations):
+                op = view.operation
+                name = op.name
+                node = nodes[op] = Node(op, name, block, index)
+                block.nodes.append(node)
+                if name in wanted:
+                    function.sites.append(node)
+                if name in _NOTABLE:
+                    yield from self._read_notable(node, function.module)
+                elif name not in _PLAIN and len(op.regions):
+                    node.regions = tuple([] for _ in op.regions)
+                    for inner, its_blocks in zip(op.regions, node.regions, strict=True):
+                        yield self._read_region(inner, its_blocks, node, function)
+                    if name == "scf.while":
+                        _mark_barrier(node)
+        if len(blocks) > 1:
+            if owner is None:
+                function.may_stop = True
+            else:
+                _mark_barrier(owner)
+
+    def _read_notable(self, node: Node, module: Module) -> Iterator[Any]:
+        op = node.op
+        if node.name in _REFERENCES:
+            self._references.append(node)
+        elif node.name in ASSERTS or node.name in STOPS:
+            _mark_barrier(node)
+        else:
+            name = op.attributes["sym_name"].value if "sym_name" in op.attributes else ""
+            if node.name in MODULE_OPS:
+                module.symbols[name] = inner = Module(op, self._index_width)
+                yield self._read_function(Function(op, None, inner))
+            elif node.name in FUNCTIONS:
+                module.symbols[name] = function = Function(op, name, module)
+                yield self._read_function(function)
+            else:
+                module.symbols[name] = node
+
+    def _link(self) -> None:
+        for node in self._references:
+            caller, key = node.block.function, _REFERENCES[node.name]
+            attributes = node.op.attributes
+            callee = caller.module.find(attributes[key]) if key in attributes else None
+            if isinstance(callee, Function):
+                if node.name in CALLS or node.name == LAUNCH:
+                    node.callee = callee
+                    caller.calls.append(node)
+                else:
+                    callee.escapes = True
+        # Starting where control comes in cuts each cycle at its far end.
+        called = {call.callee for call in self._references}
+        starts = sorted(self.functions, key=lambda f: f in called and f.is_private)
+        self.functions = postorder(starts, lambda f: (c.callee for c in f.calls if c.callee))
+        done: set[Function] = set()
+        for function in self.functions:
+            for call in function.calls:
+                if call.callee in done:
+                    _follow(call, call.callee)
+                else:
+                    call.callee = None
+            done.add(function)
+        for block in self.blocks.values():
+            if len(block.barriers) > 1:
+                block.barriers = sorted(set(block.barriers), key=lambda node: node.index)
+
+
+_NOTABLE = frozenset({*_REFERENCES, *ASSERTS, *STOPS, *MODULE_OPS, *FUNCTIONS, "memref.global"})
+# The commonest ops, which need not be asked whether they have regions.
+_PLAIN = frozenset({"arith.constant", "arith.addi", "memref.load", "memref.store", "scf.yield"})
+
+
+def _follow(call: Node, callee: Function) -> None:
+    callee.is_called = True
+    callee.is_launched |= call.name == LAUNCH
+    if call.name != LAUNCH and (callee.may_stop or (not callee.body and callee.name in EXITS)):
+        _mark_barrier(call)
+
+
+def _mark_barrier(node: Node) -> None:
+    """What may not return makes the same true of each op around it."""
+    node.block.function.may_stop = True
+    around: Node | None = node
+    while around is not None:
+        around.block.barriers.append(around)
+        around = around.block.owner if len(around.block.barriers) == 1 else None

@@ -1,0 +1,128 @@
+"""`empty-pointer-identity`: comparing the address of an empty buffer, which another may share."""
+
+from __future__ import annotations
+
+from mlir import ir
+
+from lowering import smt
+from lowering.lint import arithmetic, flow, memory
+from lowering.lint.frame import Frame
+from lowering.lint.program import Node, Program
+from lowering.lint.site import Context, Rule, Settings
+from lowering.lint.world import ALLOCATIONS, Origin, is_empty
+from lowering.report import Finding, note
+from lowering.runtimes import ZeroSize
+from lowering.semantics.integers import COMPARISONS
+from lowering.smt import Cond
+
+_EXTRACT = "memref.extract_aligned_pointer_as_index"
+_DEALLOC = "bufferization.dealloc"
+_MOST_VALUES = 500
+
+# The buffers whose address a value may be, and when.
+Addresses = list[tuple[Cond, Origin]]
+
+
+def _concerns(program: Program, settings: Settings, node: Node) -> bool:
+    all_unique = settings.runtime.request.zero_size is ZeroSize.UNIQUE
+    if all_unique and "memref.alloca" not in program.wanted_names:
+        return False
+    return node.name == _DEALLOC or (node.name in COMPARISONS and _EXTRACT in program.wanted_names)
+
+
+def _addresses(frame: Frame, value: ir.Value) -> Addresses:
+    found: Addresses = []
+    pending = [flow.Choice(True, frame, value)]
+    seen: set[tuple[Frame, ir.Value]] = set()
+    while pending and len(seen) < _MOST_VALUES:
+        when, frame, value = pending.pop()
+        if (frame, value) in seen or when is False:
+            continue
+        seen.add((frame, value))
+        node = frame.program.definition(value)
+        name = node.name if isinstance(node, Node) else ""
+        if isinstance(node, Node) and name == _EXTRACT:
+            origins = frame.memref(node.op.operands[0]).origins
+            found += [(smt.all_of(when, taken), origin) for taken, origin in origins]
+        elif isinstance(node, Node) and (name in arithmetic.CASTS or name == "llvm.inttoptr"):
+            pending += [flow.Choice(when, frame, operand) for operand in node.op.operands]
+        elif isinstance(node, Node) and name in memory.LOADS:
+            # MLIR's deallocation puts the addresses in a buffer and compares them in a helper.
+            for _, holder in frame.memref(node.op.operands[0]).origins:
+                stores = holder.frame.once(memory.writes, holder.value).stores
+                pending += [flow.Choice(when, holder.frame, s.op.operands[0]) for s in stores]
+        else:
+            for choice in flow.choices(frame, value):
+                pending.append(choice._replace(condition=smt.all_of(when, choice.condition)))
+                when = smt.all_of(when, smt.negate(choice.condition))
+    return found
+
+
+def _why_shared(settings: Settings, origin: Origin) -> str | None:
+    if origin.op_name == "memref.alloca":
+        return "an empty stack buffer can have the address of a live one"
+    if origin.op_name == "memref.get_global":
+        return None
+    request = settings.runtime.request
+    if origin.node is not None and origin.op_name in ALLOCATIONS:
+        request = settings.request(origin.node)
+    if request.zero_size is ZeroSize.UNIQUE:
+        return None
+    return f"{request.function} gives an empty buffer no address of its own"
+
+
+def _suspects(context: Context, node: Node) -> Addresses:
+    """The buffers that `node` compares with something else."""
+    frame = context.frame
+    if node.name == _DEALLOC:
+        freed, _, retained = node.operand_groups()
+        sides = [list(frame.memref(buffer).origins) for buffer in freed + retained if freed]
+        if len(sides) < 2:
+            return []
+    else:
+        operands = list(node.op.operands)
+        sides = [frame.once(_addresses, operand) for operand in operands]
+        if not any(sides) or (not all(sides) and arithmetic.predicate(node) > 1):
+            return []
+        if not all(sides):
+            other = frame.term(operands[bool(sides[0])])
+            # A test for null is wrong only where null stands for an empty buffer.
+            keep = [s for s in sides[0] + sides[1] if s[1].op_name != "memref.alloca" or other != 0]
+            return [] if isinstance(other, int) and other != 0 else keep
+    suspects = [suspect for side in sides for suspect in side]
+    return suspects if len({origin for _, origin in suspects}) > 1 or not all(sides) else []
+
+
+def _check(context: Context, node: Node) -> Finding | None:
+    for when, origin in _suspects(context, node):
+        if (why := _why_shared(context.settings, origin)) is None:
+            continue
+        path, empty = context.frame.path(node), smt.all_of(when, is_empty(origin.sizes))
+        if (witness := context.reasoner.can(path, empty)) is not None:
+            is_certain = context.reasoner.must(path, empty)
+            remedy = "compare the sizes too, or allocate at least one element"
+            if origin.op_name != "memref.alloca":
+                remedy = "lower with memref-opt --zero-size=promote, or compare the sizes too"
+            made = (
+                [note("the buffer comes from here", context.position(origin.node))]
+                if origin.node
+                else []
+            )
+            return context.finding(
+                node,
+                f"this compares the address of {context.names.of(origin.value)}, which "
+                f"{'is' if is_certain else 'may be'} empty (size 0{context.when(witness)}); {why}",
+                remedy,
+                *made,
+                is_certain=is_certain,
+            )
+    return None
+
+
+RULE = Rule(
+    "empty-pointer-identity",
+    "The address of a buffer that may be empty is compared, where such addresses are not unique.",
+    COMPARISONS | {_DEALLOC, _EXTRACT, "memref.alloca"},
+    _concerns,
+    _check,
+)

@@ -1,0 +1,97 @@
+"""`stack-growth`: stack taken on each trip of a loop, to a total that can pass the limit."""
+
+from __future__ import annotations
+
+import contextlib
+
+from lowering import smt
+from lowering.ir.types import UnsupportedError
+from lowering.lint import loops, stack
+from lowering.lint.frame import Frame
+from lowering.lint.paths import Path
+from lowering.lint.program import Block, Node, Program
+from lowering.lint.reasoning import Witness
+from lowering.lint.site import Context, Rule, Settings
+from lowering.lint.world import Kind
+from lowering.report import Finding
+from lowering.smt import Cond, Term
+
+
+def _concerns(program: Program, settings: Settings, node: Node) -> bool:
+    return stack.uses_stack(node) and bool(stack.loop_heads(program, node))
+
+
+def _on_most_trips(context: Context, path: Path, counter: Term) -> Cond:
+    """That `path` was taken on earlier trips too. What runs on one trip only does not pile up."""
+    facts = [
+        f for f in context.reasoner.facts(path, counter) if smt.leaves(counter) <= smt.leaves(f)
+    ]
+    taken = smt.all_of(*facts)
+
+    def lately(trip: Term) -> Cond:
+        near = (loops.at_trip(counter, trip - back).cond(taken) for back in (1, 2, 3, 4))
+        return smt.any_of(*near)
+
+    # A loop's own bound holds on every trip before one that meets it.
+    if len(facts) < 2:
+        return True
+    return smt.any_of(
+        smt.le(counter, 8), smt.all_of(lately(counter), lately(smt.floor_div(counter, 2)))
+    )
+
+
+def _exceeds(context: Context, node: Node, each: Term) -> Witness | None:
+    frame, limit = context.frame, context.settings.stack_limit
+    repeats, path = stack.repeats(frame, node), frame.path(node)
+    most = smt.bounds(each)[1]
+    for repeat in repeats:
+        most *= smt.bounds(repeat.counter if repeat.trips is None else repeat.trips)[1]
+    if most <= limit:
+        return None
+    held = each * smt.product(repeat.counter for repeat in repeats)
+    often = [_on_most_trips(context, path, repeat.counter) for repeat in repeats]
+    return context.reasoner.can(path, smt.all_of(*often, smt.gt(held, limit)), trusting=True)
+
+
+def _neighbours(frame: Frame, block: Block) -> list[Node]:
+    return [node for node in block.nodes if stack.uses_stack(node)]
+
+
+def _check(context: Context, node: Node) -> Finding | None:
+    frame, names = context.frame, context.names
+    own = each = stack.bytes_taken(frame, node)
+    witness = _exceeds(context, node, each)
+    what = "memref.alloca" if node.name == "memref.alloca" else "this unranked descriptor"
+    together = frame.once(_neighbours, node.block)
+    if witness is None and len(together) > 1 and node is together[-1]:
+        sizes = [stack.bytes_taken(frame, other) for other in together]
+        if not any(_exceeds(context, node, size) for size in set(sizes) - {own}):
+            each, what = smt.total(sizes), f"{what}, with the {len(together) - 1} before it,"
+            witness = _exceeds(context, node, each)
+    if witness is None:
+        return None
+    limit, repeats = context.settings.stack_limit, stack.repeats(frame, node)
+    total = None
+    with contextlib.suppress(UnsupportedError):
+        total = stack.total(frame, node, each)
+    message = f"{what} takes {names.formula(frame.world, each)} bytes of stack on each trip"
+    is_fixed = isinstance(total, int) and frame.world.kinds(*witness.conditions) <= {Kind.COUNTER}
+    if is_fixed and isinstance(each, int) and isinstance(total, int):
+        message += f"; {total // each} trips take {total} bytes, over the limit of {limit}"
+    else:
+        trips = witness.model.value(smt.product(repeat.counter for repeat in repeats))
+        message += (
+            f", with no bound under the limit of {limit}: it is passed on trip {trips}"
+            f"{context.when(witness)}"
+        )
+    remedy = "move it out of the loop, or wrap the loop's body in memref.alloca_scope"
+    return context.finding(node, message, remedy, is_certain=is_fixed)
+
+
+RULE = Rule(
+    "stack-growth",
+    "A loop takes stack on each trip, and the total is unbounded or over the limit.",
+    stack.USERS,
+    _concerns,
+    _check,
+)

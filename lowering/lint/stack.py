@@ -1,0 +1,113 @@
+"""What takes stack space, and the loops that repeat it without giving it back."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from mlir import ir
+
+from lowering import smt
+from lowering.ir.types import UnsupportedError
+from lowering.lint import loops
+from lowering.lint.branches import graph_of
+from lowering.lint.frame import Frame
+from lowering.lint.program import Block, Node, Program
+from lowering.lint.unknowns import is_unwieldy, size_limit
+from lowering.lint.world import Kind
+from lowering.semantics.buffers import laid_out
+from lowering.smt import Term
+
+# Those but for the alloca take stack only for an unranked result, whose descriptor lies there.
+USERS = frozenset({"memref.alloca", "memref.cast", "memref.memory_space_cast"})
+# Their regions release the stack, or run on another.
+SCOPES = frozenset({"memref.alloca_scope", "gpu.launch", "async.execute", "omp.parallel"})
+
+
+class Repeat(NamedTuple):
+    """One dimension of a loop around an op. `head` is the block that starts each trip."""
+
+    head: Block
+    counter: Term
+    trips: Term | None
+
+
+def uses_stack(node: Node) -> bool:
+    return node.name == "memref.alloca" or (
+        node.name in USERS
+        and isinstance(node.op.results[0].type, ir.UnrankedMemRefType)
+        and (node.name != "memref.cast" or isinstance(node.op.operands[0].type, ir.MemRefType))
+    )
+
+
+def bytes_taken(frame: Frame, node: Node) -> Term:
+    module, result = frame.function.module, node.op.results[0]
+    sizes = frame.memref(result).sizes or ()
+    if node.name != "memref.alloca":
+        ranked = node.op.operands[0].type
+        if isinstance(ranked, ir.MemRefType):
+            return module.target.storage(ranked).size
+        return 2 * module.target.layout.pointer().bits // 8 + 8 * (1 + 2 * len(sizes))
+    try:
+        facts = module.facts(result.type)
+        storage = module.target.storage(facts.element)
+    except UnsupportedError:
+        # It must be rewritten before it can be lowered; each element takes a byte at least.
+        return smt.product(sizes)
+    dynamic, symbols = ([frame.term(v) for v in group] for group in node.operand_groups())
+    scale = frame.world.vscale(frame) if storage.scalable else 1
+    return laid_out(facts, dynamic, symbols).span * storage.size * scale
+
+
+def loop_heads(program: Program, node: Node) -> list[Block]:
+    """The loops around `node`, innermost first, out to where its stack is released."""
+    heads = []
+    for block in node.block.nest():
+        if len(block.region) > 1:
+            heads += graph_of(program, block).heads_around(block)
+        owner = block.owner
+        if owner is None or owner.name in SCOPES:
+            break
+        if owner.name in loops.COUNTED or owner.name == "scf.while":
+            heads.append(owner.regions[0][0])
+    return heads
+
+
+def repeats(frame: Frame, node: Node) -> list[Repeat]:
+    found = []
+    for head in loop_heads(frame.program, node):
+        owner = head.owner
+        if head is head.region[0] and owner is not None and owner.name in loops.COUNTED:
+            ranges = frame.once(loops.counted, owner).ranges
+            found += [Repeat(head, r.counter, r.trips) for r in ranges]
+            continue
+        trips = frame.once(loops.repeats, head)
+        if trips is not None and _comes_before_the_test(frame.program, node, head):
+            trips += 1
+        found.append(Repeat(head, frame.once(loops.counter, head), trips))
+    return found
+
+
+def _comes_before_the_test(program: Program, node: Node, head: Block) -> bool:
+    if head is head.region[0]:
+        return any(block is head for block in node.block.nest())
+    graph = graph_of(program, head)
+    block = next(block for block in node.block.nest() if block.region is head.region)
+    return block in graph.rank and all(graph.dominates(block, e.source) for e in graph.exits[head])
+
+
+def unknown_trips(frame: Frame, head: Block) -> Term:
+    return frame.world.variable(Kind.OPAQUE, (0, size_limit(frame)), frame, head)
+
+
+def total(frame: Frame, node: Node, each: Term) -> Term:
+    """The most that `node` holds at once: the largest trip's bytes, times the trips."""
+    found = each
+    for head, counter, known in repeats(frame, node):
+        trips = frame.once(unknown_trips, head) if known is None else known
+        if not smt.leaves(found).isdisjoint(smt.leaves(counter)):
+            ends = (loops.at_trip(counter, number).term(found) for number in (1, trips))
+            found = smt.maximum(*ends)
+        found = found * trips
+        if is_unwieldy(frame, found):
+            raise UnsupportedError("the stack's size is too large a formula")
+    return found

@@ -1,0 +1,193 @@
+func.func @fixed_trips() {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %c4 = arith.constant 4 : index
+  %c100 = arith.constant 100 : index
+  %c1024 = arith.constant 1024 : index
+  %c1025 = arith.constant 1025 : index
+  %c4096 = arith.constant 4096 : index
+  %outside = memref.alloca() : memref<4000000xi8>
+  scf.for %i = %c0 to %c1024 step %c1 {
+    %a = memref.alloca() : memref<1024xi8>
+  }
+  scf.for %i = %c0 to %c1025 step %c1 {
+    %a = memref.alloca() : memref<1024xi8> // error
+  }
+  scf.for %i = %c0 to %c4096 step %c4 {
+    %a = memref.alloca() : memref<1024xi8>
+  }
+  affine.for %i = 0 to 100 {
+    affine.for %j = 0 to 100 {
+      %a = memref.alloca() : memref<1024xi8> // error
+    }
+  }
+  scf.parallel (%i, %j) = (%c0, %c0) to (%c100, %c100) step (%c1, %c1) {
+    %a = memref.alloca() : memref<1024xi8> // error
+  }
+  scf.for %i = %c0 to %c0 step %c1 {
+    %a = memref.alloca() : memref<4000000xi8>
+  }
+  return
+}
+func.func @together() {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %c1000 = arith.constant 1000 : index
+  scf.for %i = %c0 to %c1000 step %c1 {
+    %a = memref.alloca() : memref<1024xi8>
+    %b = memref.alloca() : memref<1024xi8> // error
+  }
+  return
+}
+func.func @unbounded(%n: index, %m: memref<?xf32>) {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %c4 = arith.constant 4 : index
+  scf.for %i = %c0 to %n step %c1 {
+    %a = memref.alloca() : memref<f32> // warning
+    %empty = memref.alloca() : memref<4x0xf32>
+    %u = memref.cast %m : memref<?xf32> to memref<*xf32> // warning
+    %ranked = memref.cast %u : memref<*xf32> to memref<?xf32>
+    %heap = memref.alloc() : memref<1024xi8>
+  }
+  scf.for %i = %c0 to %c4 step %c1 {
+    %a = memref.alloca(%n) : memref<?xf32> // warning
+    %u = memref.cast %m : memref<?xf32> to memref<*xf32>
+  }
+  return
+}
+func.func @bounded_by_guards(%n: index) {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %c2 = arith.constant 2 : index
+  %c16 = arith.constant 16 : index
+  %c64 = arith.constant 64 : index
+  %few = arith.minui %n, %c16 : index
+  scf.for %i = %c0 to %few step %c1 {
+    %a = memref.alloca() : memref<1024xi8>
+  }
+  scf.for %i = %c0 to %n step %c1 {
+    %first = arith.cmpi eq, %i, %c0 : index
+    scf.if %first {
+      %a = memref.alloca() : memref<1024xi8>
+    }
+    %next = arith.addi %i, %c1 : index
+    %last = arith.cmpi eq, %next, %n : index
+    scf.if %last {
+      %a = memref.alloca() : memref<1024xi8>
+    }
+    %parity = arith.remui %i, %c2 : index
+    %even = arith.cmpi eq, %parity, %c0 : index
+    scf.if %even {
+      %a = memref.alloca() : memref<1024xi8> // warning
+    }
+  }
+  %small = arith.cmpi ule, %n, %c64 : index
+  cf.assert %small, "too many"
+  scf.for %i = %c0 to %n step %c1 {
+    %a = memref.alloca(%n) : memref<?xf32>
+  }
+  return
+}
+func.func private @scratch() {
+  %a = memref.alloca() : memref<1024xi8>
+  return
+}
+func.func @released(%n: index) {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  scf.for %i = %c0 to %n step %c1 {
+    func.call @scratch() : () -> ()
+    memref.alloca_scope {
+      %a = memref.alloca() : memref<1024xi8>
+    }
+    gpu.launch blocks(%x, %y, %z) in (%gx = %c1, %gy = %c1, %gz = %c1) threads(%t, %u, %v) in (%bx = %c1, %by = %c1, %bz = %c1) {
+      %a = memref.alloca() : memref<1024xi8>
+      gpu.terminator
+    }
+  }
+  return
+}
+func.func private @few_trips(%n: index) {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  scf.for %i = %c0 to %n step %c1 {
+    %a = memref.alloca() : memref<1024xi8>
+  }
+  return
+}
+func.func private @many_trips(%n: index) {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  scf.for %i = %c0 to %n step %c1 {
+    %a = memref.alloca() : memref<1024xi8> // error
+  }
+  return
+}
+func.func @caller() {
+  %c8 = arith.constant 8 : index
+  %c2000 = arith.constant 2000 : index
+  func.call @few_trips(%c8) : (index) -> ()
+  func.call @many_trips(%c8) : (index) -> ()
+  func.call @many_trips(%c2000) : (index) -> ()
+  return
+}
+func.func private @more() -> i1
+func.func @whiles(%n: index) {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %c1024 = arith.constant 1024 : index
+  %c1025 = arith.constant 1025 : index
+  scf.while : () -> () {
+    %more = func.call @more() : () -> i1
+    scf.condition(%more)
+  } do {
+    %a = memref.alloca() : memref<1024xi8> // warning
+    scf.yield
+  }
+  %r = scf.while (%i = %c0) : (index) -> index {
+    %more = arith.cmpi slt, %i, %c1024 : index
+    scf.condition(%more) %i : index
+  } do {
+  ^body(%i: index):
+    %a = memref.alloca() : memref<1024xi8>
+    %next = arith.addi %i, %c1 : index
+    scf.yield %next : index
+  }
+  %s = scf.while (%i = %c1025) : (index) -> index {
+    %more = arith.cmpi ne, %i, %c0 : index
+    scf.condition(%more) %i : index
+  } do {
+  ^body(%i: index):
+    %a = memref.alloca() : memref<1024xi8> // error
+    %next = arith.subi %i, %c1 : index
+    scf.yield %next : index
+  }
+  %t = scf.while (%i = %n) : (index) -> index {
+    %more = arith.cmpi ugt, %i, %c1 : index
+    scf.condition(%more) %i : index
+  } do {
+  ^body(%i: index):
+    %a = memref.alloca() : memref<1024xi8>
+    %next = arith.shrui %i, %c1 : index
+    scf.yield %next : index
+  }
+  return
+}
+func.func @branches() {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %c1024 = arith.constant 1024 : index
+  cf.br ^short(%c0 : index)
+^short(%i: index):
+  %a = memref.alloca() : memref<1024xi8>
+  %next = arith.addi %i, %c1 : index
+  %more = arith.cmpi ult, %next, %c1024 : index
+  cf.cond_br %more, ^short(%next : index), ^between
+^between:
+  %b = memref.alloca() : memref<4000000xi8>
+  cf.br ^forever
+^forever:
+  %d = memref.alloca() : memref<1024xi8> // warning
+  cf.br ^forever
+}
