@@ -78,8 +78,9 @@ def _draw(op: str, choose: Choices) -> Case:
 def _sweep(op: str, dialect: Dialect) -> Iterator[Function]:
     """Each edge on its own at each rank, so ordered that any prefix has some of every sort."""
     seen = set()
-    ranks = (_edges(op, {"rank": option}, set()) for option in range(MAX_RANK + 1))
-    for case in _interleaved([*ranks, _size_pairs(op)]):
+    plain, *others = (_edges(op, {"rank": option}, set()) for option in range(MAX_RANK + 1))
+    # The plain rank has the details too, so it takes every other turn.
+    for case in _interleaved([plain, _interleaved([*others, _size_pairs(op)])]):
         function = write(case, dialect)
         if function is not None and (text := function.text()) not in seen:
             seen.add(text)
