@@ -11,21 +11,26 @@ from collections.abc import Iterator
 
 from mlir import ir
 
+from lowering.cli.forking import core_count
 from lowering.cli.opt_arguments import SPLIT_MARKER
+from lowering.cli.process import keep_until_exit
 from lowering.convert.api import compile_source
 from lowering.convert.options import Options
 from lowering.convert.pipeline import PASS_NAME, Pipeline, check_passes, elements_of
 from lowering.convert.types import Targets
-from lowering.ir import bindings
+from lowering.ir import bindings, printing
 from lowering.ir.output import write_file
 from lowering.ir.printing import Style
 from lowering.ir.source import Source
 from lowering.report import Error, Finding
 
+_BYTES_WORTH_A_CORE = 150_000
+
 
 def lower_file(args: argparse.Namespace) -> int:
     bindings.skip_dialect_modules()
     job = _Job(args)
+    keep_until_exit(job)
     source = Source.read(args.input)
     marker = args.split_input_file
     parts = [source] if marker is None else _split(source, marker or SPLIT_MARKER)
@@ -56,8 +61,10 @@ class _Job:
         self.seconds: collections.defaultdict[str, float] = collections.defaultdict(float)
         self._context = bindings.make_context(
             allow_unregistered=args.allow_unregistered_dialect,
-            threads=not args.mlir_disable_threading,
+            # Threads make every op slower to build, and do not survive a fork.
+            threads=False,
         )
+        self._cores = 1 if args.mlir_disable_threading else core_count()
         self._targets = Targets()
         self._passes = args.passes + (elements_of(args.pass_pipeline) if args.pass_pipeline else [])
         options = Options(
@@ -77,16 +84,31 @@ class _Job:
         )
 
     def _compile(self, source: Source) -> bytes:
-        pipeline = Pipeline(
-            source, self._options, verify=self._args.verify_each, targets=self._targets
-        )
+        args = self._args
+        pipeline = Pipeline(source, self._options, verify=args.verify_each, targets=self._targets)
+        self._last_pipeline = pipeline
         try:
-            return compile_source(
-                pipeline, self._context, self._args.emit, self._style, self._passes
-            )
+            if self._suits_slices(source):
+                from lowering.cli.opt_slices import lower_in_slices
+
+                cores = min(self._cores, 1 + len(source.data) // _BYTES_WORTH_A_CORE)
+                if output := lower_in_slices(pipeline, pipeline.parse(self._context), cores):
+                    return output
+                pipeline.has_lowered = False
+            return compile_source(pipeline, self._context, args.emit, self._style, self._passes)
         finally:
             for stage, seconds in pipeline.seconds.items():
                 self.seconds[stage] += seconds
+
+    def _suits_slices(self, source: Source) -> bool:
+        is_plain = self._style == Style() and self._args.emit == "mlir" and not self._passes
+        return (
+            is_plain
+            and self._cores > 1
+            and len(source.data) > _BYTES_WORTH_A_CORE
+            and not self._options.trace_zero_size
+            and printing.needs_no_aliases(source.data)
+        )
 
     def lower(self, source: Source) -> tuple[bytes, list[Finding]]:
         """The output, which is empty after an error, and every diagnostic."""

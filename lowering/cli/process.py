@@ -49,6 +49,12 @@ def run_command(name: str, command: Callable[[], int], error_status: int) -> NoR
 
 
 _stopped_by: list[int] = []
+_kept: list[object] = []
+
+
+def keep_until_exit(owner: object) -> None:
+    """Freeing a large module op by op takes time that exiting does not."""
+    _kept.append(owner)
 
 
 def _stop(child: int, number: int) -> None:

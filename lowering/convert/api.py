@@ -40,9 +40,7 @@ def compile_source(
     if emit == "llvm-ir":
         bindings.require_22("emitting LLVM IR")
     shows_locations = style.debug_info or style.bytecode or pipeline.options.trace_zero_size
-    with pipeline.stage("parser"):
-        parsed = source.parse_with_file_name(context) if shows_locations else source.parse(context)
-    module = parsed.operation
+    module = pipeline.parse(context, shows_locations=shows_locations)
     pipeline.run(module, passes)
     if emit != "mlir":
         from lowering.convert import program
@@ -54,6 +52,8 @@ def compile_source(
         pipeline.lower(module)
         pipeline.verify(module)
     with pipeline.stage("output"):
+        if style == _PLAIN and not passes and printing.needs_no_aliases(source.data):
+            style = printing.Style(local_scope=True)
         return printing.render(module, style, input_bytes=len(source.data))
 
 
@@ -87,7 +87,7 @@ def add_pass(manager: PassManager, options: Options = _DEFAULTS) -> None:
         if op.name not in MODULE_OPS:
             op.location.emit_error(f"memrefs are lowered on modules, not on '{op.name}'")
             return False
-        problems = lower_ops(op, options, Targets()).problems
+        problems = lower_ops([op], options, Targets()).problems
         for location, message in problems:
             location.emit_error(message)
         return not problems

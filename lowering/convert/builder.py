@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeAlias, TypeVar
 
 from mlir import ir
@@ -55,6 +55,7 @@ class Builder:
 
     def __init__(self) -> None:
         self._markers: list[ir.Operation] = []
+        self._module_markers: list[ir.Operation] = []
 
     def move_to(self, site: Site) -> None:
         self.ip, self.location, self.scope = site
@@ -80,15 +81,22 @@ class Builder:
         self._markers.append(marker)
         return marker
 
-    def erase_markers(self) -> None:
-        while self._markers:
-            self._markers.pop().erase()
+    def erase_marker(self, marker: ir.Operation) -> None:
+        self._markers.remove(marker)
+        marker.erase()
+
+    def erase_markers(self, *, in_modules: bool = False) -> None:
+        markers = self._module_markers if in_modules else self._markers
+        while markers:
+            markers.pop().erase()
 
     def start_of(self, home: Scope | Unit) -> ir.InsertionPoint:
         """The top of a scope or a module. Ops inserted there stay in the order of creation."""
         if home.start is None:
             top = ir.InsertionPoint.at_block_begin(home.block)
             home.start = ir.InsertionPoint(self.hold_place(top))
+            if isinstance(home, Unit):
+                self._module_markers.append(self._markers.pop())
         return home.start
 
     def site_in(self, home: Scope | Unit) -> Site:
@@ -133,18 +141,22 @@ class Builder:
         if type(operand) is Lazy:
             if operand.value is None:
                 operand.value = self.at(operand.site, operand.make, *operand.arguments)
+                # It may refer to its owner, and a cycle waits for the garbage collector.
+                del operand.make
             return operand.value
         return operand
 
-    def local(self, operand: Operand) -> ir.Value:
-        """As `value`, but a constant is emitted here, where a reader of the IR will look."""
-        if isinstance(operand, int):
-            index = self.types.index
-            literal, location = index.literal(operand), self.location
-            return _create(
-                _CONSTANT, [index.type], None, literal, None, 0, location, self.ip
-            ).result
-        return self.value(operand)
+    def local(self, operands: Iterable[Operand]) -> list[ir.Value]:
+        """As `value`, but constants are emitted here, in order, where a reader will look."""
+        index, location, ip = self.types.index, self.location, self.ip
+        results, literal, values = [index.type], index.literal, []
+        for operand in operands:
+            if type(operand) is int:
+                op = _create(_CONSTANT, results, None, literal(operand), None, 0, location, ip)
+                values.append(op.result)
+            else:
+                values.append(self.value(operand))
+        return values
 
     def binary(
         self,
@@ -279,7 +291,7 @@ class Builder:
             attributes["alignment"] = types.attribute(f"{alignment} : i64")
         # On a target such as AMDGPU, generic pointers to the stack come only from a cast.
         stack_space = space or types.target.layout.alloca_space
-        slot = self.op("llvm.alloca", types.pointer(stack_space), [self.local(count)], attributes)
+        slot = self.op("llvm.alloca", types.pointer(stack_space), self.local([count]), attributes)
         return slot if stack_space == space else self.into_space(slot, space)
 
     def into_space(self, pointer: Operand, space: int) -> ir.Value:
@@ -295,9 +307,8 @@ class Builder:
         return self.op("llvm.extractvalue", type, [struct], self.types.position(*path))
 
     def struct(
-        self, type: ir.Type, fields: Sequence[Operand], positions: Sequence[Attributes]
+        self, type: ir.Type, values: Sequence[ir.Value], positions: Sequence[Attributes]
     ) -> ir.Value:
-        values = [self.value(field) for field in fields]
         # The hottest loop of the pass, so it calls the bindings itself.
         results, location, ip = [type], self.location, self.ip
         struct = _create("llvm.mlir.poison", results, None, None, None, 0, location, ip).result

@@ -70,7 +70,7 @@ class Descriptor:
         self, b: Builder, indices: Sequence[Operand], *, in_bounds: bool = True
     ) -> ir.Value:
         """The address of an element. Indices that are `in_bounds` earn the no-wrap flags."""
-        first = self.first(b)
+        first = self._first or self.first(b)
         # Each partial sum is the distance between two elements, so none wraps as a signed number.
         # As an unsigned one it does, once a stride is negative.
         forward = True
@@ -96,10 +96,8 @@ class Descriptor:
         return b.value(self.packed(b))
 
     def _pack(self, b: Builder) -> ir.Value:
-        rank = len(self.sizes)
-        type = b.types.descriptor(self.info.element.pointer, rank)
-        fields = [self.allocated, self.aligned, self.offset, *self.sizes, *self.strides]
-        return b.struct(type, fields, b.types.descriptor_positions(rank))
+        fields = self.allocated, self.aligned, self.offset, *self.sizes, *self.strides
+        return pack_fields(b, self.info, list(map(b.value, fields)))
 
     @classmethod
     def unpack(cls, b: Builder, info: MemRefInfo, struct: ir.Value) -> Descriptor:
@@ -123,6 +121,13 @@ class Descriptor:
         )
         descriptor.struct = struct
         return descriptor
+
+
+def pack_fields(b: Builder, info: MemRefInfo, fields: Sequence[ir.Value]) -> ir.Value:
+    """The struct of two pointers, an offset, the sizes and the strides."""
+    rank = (len(fields) - _SIZES) // 2
+    type = info.struct if info.facts.ranked else b.types.descriptor(info.element.pointer, rank)
+    return b.struct(type, fields, b.types.descriptor_positions(rank))
 
 
 _NO_WRAP = {True: "nsw, nuw", False: "nsw"}
@@ -158,7 +163,7 @@ class Unranked:
     def pack(self, b: Builder) -> ir.Value:
         if self.struct is None:
             positions = [b.types.position(0), b.types.position(1)]
-            fields = [self.rank, self.pointer]
+            fields = [b.value(self.rank), b.value(self.pointer)]
             self.struct = b.at(self.site, b.struct, self.info.struct, fields, positions)
         return self.struct
 

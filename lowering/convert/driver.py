@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from mlir import ir
@@ -11,10 +12,11 @@ from lowering.convert.options import Options
 from lowering.convert.rewriter import Lowered, Rewriter
 from lowering.convert.rules import RULES, TERMINATORS
 from lowering.convert.types import Targets
+from lowering.ir.target import MODULE_OPS
 from lowering.ir.types import UnsupportedError
 
-# These alone are no reason to touch a module's streams.
-_FOLLOWS_GPU_MEMORY_OPS = "gpu.wait"
+Work = list[tuple[ir.Operation, str]]
+Replacements = list[tuple[ir.Value, Lowered]]
 
 
 class Problem(NamedTuple):
@@ -28,47 +30,94 @@ class Outcome(NamedTuple):
     op_names: set[str]
 
 
-def lower_ops(root: ir.Operation, options: Options, targets: Targets) -> Outcome:
-    """Lower the memref ops within a module. An op that cannot be lowered stays, as a problem."""
-    b = Rewriter(options, targets)
-    work, op_names = _collect(root, b)
-    problems = []
-    done: list[tuple[ir.Operation, Site, list[tuple[ir.Value, Lowered]]]] = []
-    scope_of, lowered = b.scopes.of, b.lowered
-    for op, name in work:
-        location = b.location = op.location
-        try:
-            ip = b.ip = ir.InsertionPoint(op)
-            scope = b.scope = scope_of(ip.block)
-            b.types = scope.unit.types
-            rule = RULES.get(name)
-            if rule is None:
-                raise UnsupportedError("it is not an op of MLIR 22's memref dialect")
-            values = rule(op, b)
-        except UnsupportedError as error:
-            problems.append(Problem(location, f"cannot lower '{name}': {error}"))
-            continue
-        if values is None:
-            if op not in b.before_erasing:
-                op.erase()
-                continue
-            replacements = []
-        elif isinstance(values, list):
-            replacements = list(zip(op.results, values, strict=True))
-        else:
-            old = op.result
-            if isinstance(values, ir.Value) and values.type == old.type:
-                old.replace_all_uses_with(values)
-                op.erase()
-                continue
-            replacements = [(old, values)]
-        lowered.update(replacements)
-        done.append((op, (ip, location, scope), replacements))
+def lower_ops(roots: Iterable[ir.Operation], options: Options, targets: Targets) -> Outcome:
+    """Lower the memref ops within `roots`. An op that cannot be lowered stays, as a problem."""
+    driver = _Driver(Rewriter(options, targets))
+    # A function at a time keeps the working set small, which is a good part of the speed.
+    pending = list(roots)[::-1]
+    while pending:
+        root = pending.pop().operation
+        if (name := root.name) in MODULE_OPS:
+            driver.is_wanted[name] = False
+            pending += list(root.regions[0].blocks[0].operations)[::-1]
+        elif work := driver.collect(root):
+            driver.lower(work)
+    driver.b.erase_markers(in_modules=True)
+    return Outcome(driver.problems, set(driver.is_wanted))
 
-    # Users go before what they use, so a use that is left belongs to an op that is not ours.
-    while done:
-        op, site, replacements = done.pop()
-        b.move_to(site)
+
+class _Driver:
+    def __init__(self, b: Rewriter) -> None:
+        self.b = b
+        self.problems: list[Problem] = []
+        self.is_wanted: dict[str, bool] = {}
+        self._has_met_gpu_ops = False
+
+    def collect(self, root: ir.Operation) -> Work:
+        work: Work = []
+        is_wanted, advance = self.is_wanted, ir.WalkResult.ADVANCE
+
+        def visit(op: ir.Operation) -> ir.WalkResult:
+            name = op.name
+            wanted = is_wanted.get(name)
+            if wanted is None:
+                wanted = name.startswith(("memref.", "gpu.")) and name not in TERMINATORS
+                is_wanted[name] = wanted
+                self._has_met_gpu_ops |= name.startswith("gpu.")
+            if wanted:
+                work.append((op, name))
+            return advance
+
+        root.walk(visit, ir.WalkOrder.PRE_ORDER)
+        return self._without_foreign_gpu_ops(work) if self._has_met_gpu_ops else work
+
+    def _without_foreign_gpu_ops(self, work: Work) -> Work:
+        names = {name for _, name in work if name.startswith("gpu.")}
+        self.b.gpu_order = {op: n for n, (op, name) in enumerate(work) if name in names}
+        ours = names & RULES.keys()
+        # Waits alone are no reason to touch a function's streams.
+        foreign = names if ours == {"gpu.wait"} else names - ours
+        return [(op, name) for op, name in work if name not in foreign]
+
+    def lower(self, work: Work) -> None:
+        b = self.b
+        scope_of, lowered, before_erasing = b.scopes.of, b.lowered, b.before_erasing
+        deferred: list[tuple[ir.Operation, Site, Replacements]] = []
+        for op, name in work:
+            location = b.location = op.location
+            try:
+                ip = b.ip = ir.InsertionPoint(op)
+                scope = b.scope = scope_of(ip.block)
+                b.types = scope.unit.types
+                values = RULES.get(name, _unknown_op)(op, b)
+            except UnsupportedError as error:
+                self.problems.append(Problem(location, f"cannot lower '{name}': {error}"))
+                continue
+            if values is None:
+                if not before_erasing or op not in before_erasing:
+                    op.erase()
+                    continue
+                replacements = []
+            elif isinstance(values, list):
+                replacements = list(zip(op.results, values, strict=True))
+                lowered.update(replacements)
+            else:
+                old = op.result
+                if isinstance(values, ir.Value) and values.type == old.type:
+                    old.replace_all_uses_with(values)
+                    op.erase()
+                    continue
+                replacements = [(old, values)]
+                lowered[old] = values
+            deferred.append((op, (ip, location, scope), replacements))
+        # Users go before what they use, so a use that is left belongs to an op that is not ours.
+        for op, site, replacements in reversed(deferred):
+            b.move_to(site)
+            self._replace(op, replacements)
+        b.finish_function()
+
+    def _replace(self, op: ir.Operation, replacements: Replacements) -> None:
+        b = self.b
         if b.before_erasing and op in b.before_erasing:
             late = b.before_erasing.pop(op)()
             replacements = [] if late is None else [(op.result, late)]
@@ -77,30 +126,7 @@ def lower_ops(root: ir.Operation, options: Options, targets: Targets) -> Outcome
                 value, type = b.to_llvm(new), old.type
                 old.replace_all_uses_with(value if value.type == type else b.bridge(value, type))
         op.erase()
-    b.stack.release_loops(b)
-    b.erase_markers()
-    return Outcome(problems, op_names)
 
 
-def _collect(root: ir.Operation, b: Rewriter) -> tuple[list[tuple[ir.Operation, str]], set[str]]:
-    work: list[tuple[ir.Operation, str]] = []
-    is_wanted: dict[str, bool] = {}
-    advance = ir.WalkResult.ADVANCE
-
-    def visit(op: ir.Operation) -> ir.WalkResult:
-        name = op.name
-        wanted = is_wanted.get(name)
-        if wanted is None:
-            wanted = name.startswith(("memref.", "gpu.")) and name not in TERMINATORS
-            is_wanted[name] = wanted
-        if wanted:
-            work.append((op, name))
-        return advance
-
-    root.walk(visit, ir.WalkOrder.PRE_ORDER)
-    if gpu_names := {name for name in is_wanted if name.startswith("gpu.")}:
-        b.gpu_order = {op: n for n, (op, name) in enumerate(work) if name in gpu_names}
-        ours = gpu_names & RULES.keys()
-        kept = gpu_names if ours == {_FOLLOWS_GPU_MEMORY_OPS} else gpu_names - ours
-        work = [(op, name) for op, name in work if name not in kept]
-    return work, set(is_wanted)
+def _unknown_op(op: ir.Operation, b: Rewriter) -> None:
+    raise UnsupportedError("it is not an op of MLIR 22's memref dialect")

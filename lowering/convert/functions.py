@@ -14,14 +14,17 @@ from mlir import ir
 
 from lowering.convert.builder import Builder, Condition, Operand
 from lowering.convert.scopes import Scope
-from lowering.convert.types import Attributes
+from lowering.convert.types import Attributes, IntType
 from lowering.ir import bindings
 from lowering.ir.types import UnsupportedError
+from lowering.ir.walk import operations_in
 
 
 class Function(NamedTuple):
     name: str
     parameters: Sequence[ir.Type]
+    # For each parameter, the type that a constant argument takes.
+    integer_types: Sequence[IntType | None]
     result: ir.Type | None
     call_op: str
     call_attributes: Attributes
@@ -29,10 +32,7 @@ class Function(NamedTuple):
 
 def call(b: Builder, function: Function, *arguments: Operand) -> ir.Value:
     """The call's result; `None` if the function has none."""
-    operands = [
-        b.value(argument, b.types.integer(type.width) if isinstance(argument, int) else None)
-        for argument, type in zip(arguments, function.parameters, strict=True)
-    ]
+    operands = [b.value(*pair) for pair in zip(arguments, function.integer_types, strict=True)]
     attributes = function.call_attributes
     if b.scope.hides_symbols and function.call_op == "llvm.call":
         address = {"global_name": attributes["callee"]}
@@ -119,21 +119,31 @@ def helper(
 
     `body` takes the arguments, emits the code with `b`, and returns the result.
     """
-    unit = b.scope.unit
+    unit, prototypes = b.scope.unit, b.types.helpers
     key = name, key, *parameters
-    if key not in unit.added:
-        symbol = unit.fresh_name(f"__memref_{name}")
-        unit.added[key] = _function(b, symbol, parameters, result, "llvm.call")
-        attributes = {"linkage": b.types.attribute("#llvm.linkage<internal>")}
-        attributes["sym_visibility"] = b.types.attribute('"private"')
-        if not recursive:
-            attributes["always_inline"] = b.types.attribute("unit")
-        signature = _signature(b, parameters, result)
-        op = b.at(b.site_in(unit), _declare, b, symbol, signature, attributes)
-        entry = ir.Block.create_at_start(op.regions[0], parameters, [b.location] * len(parameters))
-        site = ir.InsertionPoint(entry), b.location, Scope(entry, unit)
-        b.at(site, lambda: return_(b, body(*entry.arguments)))
-    return cast(Function, unit.added[key])
+    found = unit.added.get(key)
+    if found is not None:
+        return cast(Function, found)
+    symbol = unit.fresh_name(f"__memref_{name}")
+    function = unit.added[key] = _function(b, symbol, parameters, result, "llvm.call")
+    if (symbol, key) in prototypes:
+        prototypes[symbol, key].clone(b.start_of(unit))
+        return function
+    attributes = {"linkage": b.types.attribute("#llvm.linkage<internal>")}
+    attributes["sym_visibility"] = b.types.attribute('"private"')
+    if not recursive:
+        attributes["always_inline"] = b.types.attribute("unit")
+    signature = _signature(b, parameters, result)
+    op = b.at(b.site_in(unit), _declare, b, symbol, signature, attributes)
+    entry = ir.Block.create_at_start(op.regions[0], parameters, [b.location] * len(parameters))
+    scope = Scope(entry, unit)
+    site = ir.InsertionPoint(entry), b.location, scope
+    b.at(site, lambda: return_(b, body(*entry.arguments)))
+    if scope.start is not None:
+        b.erase_marker(scope.start.ref_operation)
+    if not any(inner.name.endswith(".call") for inner in operations_in(op)):
+        prototypes[symbol, key] = op.clone(False).operation
+    return function
 
 
 def _signature(
@@ -156,7 +166,9 @@ def _function(
     attributes = {"callee": ir.FlatSymbolRefAttr.get(name, b.types.context)}
     if call_op == "llvm.call":
         attributes |= _operand_counts(b, len(parameters))
-    return Function(name, parameters, result, call_op, attributes)
+    widths = (type.width if isinstance(type, ir.IntegerType) else 0 for type in parameters)
+    integer_types = [b.types.integer(width) if width else None for width in widths]
+    return Function(name, parameters, integer_types, result, call_op, attributes)
 
 
 def _operand_counts(b: Builder, count: int) -> Attributes:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from mlir import ir
@@ -10,7 +10,7 @@ from mlir import ir
 from lowering.convert import functions, tracing
 from lowering.convert.builder import Condition, Operand
 from lowering.convert.descriptor import Descriptor
-from lowering.convert.layout import byte_count, lay_out
+from lowering.convert.layout import byte_count
 from lowering.convert.options import ZeroSize
 from lowering.convert.rewriter import Rewriter
 from lowering.convert.types import Element, IntType, MemRefInfo
@@ -53,15 +53,15 @@ def allocate(
     b: Rewriter,
     allocator: Allocator,
     info: MemRefInfo,
-    operands: Iterator[ir.Value],
+    operands: Iterable[ir.Value],
     requested: int | None,
     *extra: ir.Value,
 ) -> Descriptor:
     """A new buffer. `operands` are its dynamic sizes and symbols; `extra` go to the allocator."""
     element, size_t = info.element, b.types.size_t
     alignment = _alignment_to_arrange(b, allocator, element, requested)
-    sizes = b.sizes(info, operands)
-    layout = lay_out(b, info, sizes, [b.index(symbol) for symbol in operands], alignment - 1)
+    layout = b.new_layout(info, operands, alignment - 1)
+    sizes = layout.sizes
     size = byte_count(b, element, layout.elements)
     empty: Condition = False
     if allocator.policy != "exact":
@@ -119,8 +119,7 @@ def _alignment_to_arrange(
         # Some aligned_alloc implementations refuse less than a pointer's size.
         return max(needed, word if requested else 16)
     # malloc suits every scalar type of C, but not a vector, nor a small block's larger alignment.
-    is_scalar = b.types.target.scalar_bits(element.type) is not None
-    given = 2 * word if is_scalar and word == 8 else 8
+    given = 2 * word if element.bits and word == 8 else 8
     return 1 if needed == element.alignment and needed <= given else needed
 
 

@@ -44,6 +44,7 @@ class Pipeline:
         self.verifies = verify
         self.seconds: dict[str, float] = {}
         self.has_lowered = False
+        self.module: ir.Module | None = None
 
     @contextlib.contextmanager
     def stage(self, name: str) -> Iterator[None]:
@@ -55,12 +56,19 @@ class Pipeline:
         finally:
             self.seconds[name] = self.seconds.get(name, 0) + time.perf_counter() - start
 
-    def lower(self, module: ir.Operation) -> set[str]:
-        """Run our pass. Returns the names of the ops that it met."""
+    def parse(self, context: ir.Context, *, shows_locations: bool = False) -> ir.Operation:
+        parse = self.source.parse_with_file_name if shows_locations else self.source.parse
+        with self.stage("parser"):
+            # Kept, so that a command can exit without spending time on freeing it.
+            self.module = parse(context)
+        return self.module.operation
+
+    def lower(self, module: ir.Operation, only: Sequence[ir.Operation] = ()) -> set[str]:
+        """Run our pass, on a module or `only` some of its ops. Returns the names of ops met."""
         if module.name not in MODULE_OPS:
             raise Error(f"{PASS_NAME} runs on modules, not on '{module.name}'")
         with self.stage(PASS_NAME):
-            problems, op_names = lower_ops(module, self.options, self.targets)
+            problems, op_names = lower_ops(only or [module], self.options, self.targets)
         if problems:
             raise Error(*(Finding(text, self.source.position(place)) for place, text in problems))
         self.has_lowered = True

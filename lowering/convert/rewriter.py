@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import TypeAlias, cast
 
 from mlir import ir
 
 from lowering.convert.builder import Builder, Operand
 from lowering.convert.descriptor import Descriptor, Unranked
+from lowering.convert.layout import Layout, lay_out
 from lowering.convert.options import Options
 from lowering.convert.scopes import Scopes, block_of
 from lowering.convert.stack import Stack
@@ -29,9 +30,17 @@ class Rewriter(Builder):
         self.before_erasing: dict[ir.Operation, Callable[[], Lowered | None]] = {}
         # Pointers from an allocator that was asked for at least one byte.
         self.allocated: set[ir.Value] = set()
-        # The gpu ops of the module, numbered in order.
+        # The gpu ops of the function, numbered in order.
         self.gpu_order: dict[ir.Operation, int] = {}
+        self._static_layouts: dict[tuple[MemRefInfo, int], Layout] = {}
         self._integers: dict[ir.Attribute, list[int]] = {}
+
+    def finish_function(self) -> None:
+        self.stack.release_loops(self)
+        self.erase_markers()
+        self.scopes.forget_blocks()
+        self.lowered.clear()
+        self.allocated.clear()
 
     def info(self, value: ir.Value) -> MemRefInfo:
         return self.types.memref(value.type)
@@ -61,6 +70,20 @@ class Rewriter(Builder):
     def sizes(self, info: MemRefInfo, dynamic: Iterator[ir.Value]) -> list[Operand]:
         """A type's shape, with the next operand in place of each `?`."""
         return [self.index(next(dynamic)) if size is None else size for size in info.facts.shape]
+
+    def new_layout(
+        self, info: MemRefInfo, operands: Iterable[ir.Value], padding: int = 0
+    ) -> Layout:
+        """The layout of an allocation whose `operands` are its dynamic sizes and its symbols."""
+        layout = self._static_layouts.get((info, padding))
+        if layout is None:
+            remaining = iter(operands)
+            sizes = self.sizes(info, remaining)
+            symbols = [] if info.facts.is_identity else [self.index(s) for s in remaining]
+            layout = lay_out(self, info, sizes, symbols, padding)
+            if info.is_static and not info.element.scalable:
+                self._static_layouts[info, padding] = layout
+        return layout
 
     def memref(self, value: ir.Value) -> Descriptor | Unranked:
         found = self.lowered.get(value)

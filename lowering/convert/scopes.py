@@ -111,6 +111,9 @@ class Scopes:
             scopes[inner] = scope
         return scope
 
+    def forget_blocks(self) -> None:
+        self._scopes.clear()
+
     def _new_scope(self, entry: ir.Block, op: ir.Operation) -> Scope:
         hides_symbols = False
         while (name := op.name) not in MODULE_OPS:

@@ -85,6 +85,7 @@ class Stack:
         for frame, site in list(self._to_release.items()):
             b.move_to(site)
             self.release(b, frame)
+        self._outlived.clear()
 
     def release(self, b: Builder, frame: ir.Operation) -> None:
         """Restore the stack at the end of a frame's body, unless something must outlive it."""

@@ -25,7 +25,7 @@ class IntType:
         self.type = ir.IntegerType.get_signless(width, context)
         self.max = (1 << (width - 1)) - 1
         self._literal_type = ir.IndexType.get(context) if is_index else self.type
-        self._literals: dict[int, Attributes] = {}
+        self.literal = functools.cache(self._literal)
 
     def wrap(self, value: int) -> int:
         if -self.max <= value <= self.max:
@@ -35,13 +35,9 @@ class IntType:
     def fits(self, value: int) -> bool:
         return self.wrap(value) == value
 
-    def literal(self, value: int) -> Attributes:
+    def _literal(self, value: int) -> Attributes:
         """The attributes of an `llvm.mlir.constant`."""
-        found = self._literals.get(value)
-        if found is None:
-            attribute = ir.IntegerAttr.get(self._literal_type, self.wrap(value))
-            found = self._literals[value] = {"value": attribute}
-        return found
+        return {"value": ir.IntegerAttr.get(self._literal_type, self.wrap(value))}
 
 
 class Element:
@@ -52,6 +48,8 @@ class Element:
         self.type = types.convert(memref.element)
         self.is_converted = self.type != self.source
         self.size, self.alignment, self.scalable = types.target.storage(memref.element)
+        # `None` unless it is a scalar.
+        self.bits = types.target.scalar_bits(self.type)
         self.space = types.target.address_space(memref)
         self.pointer = types.pointer(self.space)
         # What tells apart the helpers for different elements.
@@ -64,19 +62,15 @@ class Element:
 class MemRefInfo:
     """A memref type's facts, with its element and its descriptor struct."""
 
-    __slots__ = ("element", "facts", "struct")
+    __slots__ = ("element", "facts", "is_static", "struct")
 
     def __init__(self, facts: MemRef, element: Element, struct: ir.Type) -> None:
         self.facts = facts
         self.element = element
         self.struct = struct
-
-    @property
-    def is_static(self) -> bool:
-        """Whether the type alone gives the size of a buffer."""
-        facts = self.facts
         stated = () if facts.is_identity else (facts.offset, *facts.strides)
-        return None not in facts.shape and None not in stated
+        # Whether the type alone gives the size of a buffer.
+        self.is_static = None not in facts.shape and None not in stated
 
 
 class Types:
@@ -89,6 +83,7 @@ class Types:
         self.context = context
         self.parse = functools.cache(lambda text: ir.Type.parse(text, context))
         self.attribute = functools.cache(lambda text: ir.Attribute.parse(text, context))
+        self.attributes_of = functools.cache(self._attributes_of)
         self.integer = functools.cache(self._integer)
         self.convert = functools.cache(self._convert)
         self.memref = functools.cache(self._memref)
@@ -103,7 +98,14 @@ class Types:
         self.byte = self.parse("i8")
         self.generic_pointer = self.pointer(0)
         self.templates: dict[Hashable, Template] = {}
+        # Helpers that call nothing, to copy into the next module that needs them.
+        self.helpers: dict[Hashable, ir.Operation] = {}
         self._elements: dict[tuple[ir.Type, ir.Attribute | None], Element] = {}
+
+    def _attributes_of(self, op_text: str) -> Attributes:
+        op = ir.Operation.parse(op_text, context=self.context)
+        named = (op.attributes[n] for n in range(len(op.attributes)))
+        return {attribute.name: attribute.attr for attribute in named}
 
     def _integer(self, width: int) -> IntType:
         return self.index if width == self.index.width else IntType(width, self.context)

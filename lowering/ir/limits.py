@@ -11,7 +11,7 @@ MAX_RANK = 256
 
 # Brackets do not count inside these; `->` and `>=` only look like closing ones.
 _NOT_BRACKETS = rb'"[^"\\\n]*(?:\\.[^"\\\n]*)*"|//[^\n]*|->|>='
-_ALL_BUT_BRACKETS = bytes(set(range(256)) - set(b"([{<>}])"))
+_NOT_MARKS = bytes(set(range(256)) - set(b'([{<>}])"\n\1'))
 _AS_PARENTHESES = bytes.maketrans(b"[{<>}]", b"((()))")
 
 
@@ -32,7 +32,11 @@ def offset_past_nesting_limit(text: bytes) -> int | None:
 
 def _may_be_too_deep(text: bytes) -> bool:
     """An upper bound that leaves the work on a large file to C."""
-    brackets = re.sub(_NOT_BRACKETS, b"", text).translate(_AS_PARENTHESES, _ALL_BUT_BRACKETS)
+    for noise in (b"\\\\", b'\\"', b"->", b">="):
+        text = text.replace(noise, b"")
+    # With only these marks left, the expression has little to read. `\1` stands for a comment.
+    marks = text.replace(b"\1", b"").replace(b"//", b"\1").translate(_AS_PARENTHESES, _NOT_MARKS)
+    brackets = re.sub(rb'"[^"\n]*"?|\x01[^\n]*', b"", marks).replace(b"\n", b"")
     # Each round of removing innermost pairs takes at most one level off.
     rounds = 4
     for _ in range(rounds):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import re
 from typing import NamedTuple
 
 from mlir import ir
@@ -10,7 +11,10 @@ from mlir import ir
 from lowering.ir import bindings
 
 # Past this much input, printing through a file pays for creating one.
-_LARGE_INPUT_BYTES = 50_000
+LARGE_INPUT_BYTES = 50_000
+
+_ALIASED = b"affine_", b"dense_resource", b"distinct[", b"tuple<", b"{-#", b"ML\xefR"
+_NEVER_ALIASED = {b"arith", b"dlti", b"gpu", b"vector", b"nvvm", b"rocdl", b"linalg"}
 
 
 class Style(NamedTuple):
@@ -32,10 +36,18 @@ def render(op: ir.Operation, style: Style, input_bytes: int = 0) -> bytes:
         "use_local_scope": style.local_scope,
         "assume_verified": True,
     }
-    if input_bytes < _LARGE_INPUT_BYTES:
-        return bytes(op.get_asm(binary=True, **flags))
+    # As mlir-opt does, end with an empty line.
+    ending = b"\n\n" if style.local_scope else b"\n"
+    if input_bytes < LARGE_INPUT_BYTES:
+        return bytes(op.get_asm(binary=True, **flags)) + ending
     import tempfile
 
     with tempfile.NamedTemporaryFile() as file:
         bindings.print_to_path(op, file.name, **flags)
-        return file.read()
+        return file.read() + ending
+
+
+def needs_no_aliases(text: bytes) -> bool:
+    """Whether IR parsed from `text` prints the same in local scope, which is twice as fast."""
+    dialects = {match for mark in b"#!" for match in re.findall(b"%c([a-z_]+)[.<]" % mark, text)}
+    return dialects <= _NEVER_ALIASED and not any(word in text for word in _ALIASED)

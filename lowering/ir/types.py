@@ -50,7 +50,7 @@ def memref_of(type: ir.Type) -> MemRef:
         return MemRef(type, type.element_type, type.memory_space, False, (), (), None, False)
     if type.rank > limits.MAX_RANK:
         raise UnsupportedError(f"rank {type.rank} is over the limit of {limits.MAX_RANK}")
-    shape = tuple(map(static, type.shape))
+    shape = tuple([None if size == DYNAMIC else size for size in type.shape])
     layout = type.layout
     is_identity = isinstance(layout, ir.AffineMapAttr) and _is_identity(layout)
     if is_identity:
@@ -70,9 +70,8 @@ def memref_of(type: ir.Type) -> MemRef:
 def _is_identity(layout: ir.AffineMapAttr) -> bool:
     # As in MLIR, symbols that the map does not use leave it the identity.
     map = layout.value
-    return len(map.results) == map.n_dims and all(
-        str(result) == f"d{position}" for position, result in enumerate(map.results)
-    )
+    identity = ir.AffineMap.get_identity(map.n_dims, layout.context)
+    return bool(map == identity or list(map.results) == list(identity.results))
 
 
 def _stated_identity_strides(shape: tuple[int | None, ...]) -> tuple[int | None, ...]:

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 from mlir import ir
 
 from lowering.convert import heap
 from lowering.convert.builder import Operand
-from lowering.convert.descriptor import Descriptor
-from lowering.convert.layout import Layout, byte_count, lay_out
+from lowering.convert.descriptor import Descriptor, pack_fields
+from lowering.convert.layout import Layout, byte_count
 from lowering.convert.rewriter import Rewriter
 from lowering.convert.rules.registry import lowers
 
@@ -20,44 +18,42 @@ def alloca(op: ir.Operation, b: Rewriter) -> Descriptor:
     info = b.info(result)
     element = info.element
     requested = heap.requested_alignment(op)
-    operands = iter(op.operands)
-    sizes = b.sizes(info, operands)
-    layout = lay_out(b, info, sizes, [b.index(symbol) for symbol in operands])
-    is_returned = any(use.owner.name == "func.return" for use in result.uses)
+    layout = b.new_layout(info, op.operands)
+    offset, sizes, strides, count = layout
+    is_returned = "func.return" in [use.owner.name for use in result.uses]
     spelt = _spell_out(b, layout) if is_returned else None
     alignment = requested and max(requested, element.alignment)
-    pointer = b.alloca(layout.elements, element.type, element.space, alignment)
+    pointer = b.alloca(count, element.type, element.space, alignment)
     b.stack.note_buffer(b, result)
-    memref = Descriptor(b.site, info, pointer, pointer, layout.offset, sizes, layout.strides)
+    memref = Descriptor(b.site, info, pointer, pointer, offset, sizes, strides)
     if spelt is not None:
-        offset = b.local(layout.offset)
-        memref.struct = Descriptor(b.site, info, pointer, pointer, offset, *spelt).pack(b)
+        memref.struct = pack_fields(b, info, [pointer, pointer, *b.local([offset]), *spelt])
     return memref
 
 
-def _spell_out(b: Rewriter, layout: Layout) -> tuple[Sequence[Operand], Sequence[Operand]]:
+def _spell_out(b: Rewriter, layout: Layout) -> list[ir.Value]:
     """The sizes and strides, with constants in the order that MLIR's FileCheck tests expect.
 
     That is the sizes, and then the strides from the innermost. One that follows a stride of 1 is
     that dimension's size again, and has no constant of its own.
     """
-    sizes = [b.local(size) for size in layout.sizes]
-    strides: list[Operand] = []
-    for dimension in reversed(range(len(sizes))):
-        stride, inner = layout.strides[dimension], dimension + 1
-        repeats_size = (
-            strides
-            and isinstance(stride, int)
-            and (layout.strides[inner], layout.sizes[inner]) == (1, stride)
-        )
-        strides.append(sizes[inner] if repeats_size else b.local(stride))
-    return sizes, strides[::-1]
+    sizes, strides = b.local(layout.sizes), []
+    repeated: Operand | None = None
+    for dimension in range(len(sizes) - 1, -1, -1):
+        stride = layout.strides[dimension]
+        is_constant = type(stride) is int
+        if is_constant and type(repeated) is int and stride == repeated:
+            strides.append(sizes[dimension + 1])
+        else:
+            strides += b.local([stride])
+        repeated = layout.sizes[dimension] if is_constant and stride == 1 else None
+    return sizes + strides[::-1]
 
 
 @lowers("memref.alloc")
 def alloc(op: ir.Operation, b: Rewriter) -> Descriptor:
     alignment = heap.requested_alignment(op)
-    return heap.allocate(b, heap.host_allocator(b), b.info(op.result), iter(op.operands), alignment)
+    return heap.allocate(b, heap.host_allocator(b), b.info(op.result), op.operands, alignment)
 
 
 @lowers("memref.dealloc")

@@ -52,7 +52,7 @@ def atomic_rmw(op: ir.Operation, b: Rewriter) -> ir.Value:
             "run --arith-emulate-unsupported-floats first"
         )
     bits = _swap_bits(b, element)
-    if operation in bindings.ATOMIC_OPERATIONS and b.types.target.scalar_bits(element.type) == bits:
+    if operation in bindings.ATOMIC_OPERATIONS and element.bits == bits:
         attributes = {
             "bin_op": b.types.attribute(f"{bindings.ATOMIC_OPERATIONS.index(operation)} : i64"),
             "ordering": b.types.attribute(_ACQUIRE_RELEASE),
@@ -136,7 +136,7 @@ def _swap_loop(
     """Store `update(current, *arguments)` atomically. cmpxchg takes only whole integers."""
     types = b.types
     word = types.integer(_swap_bits(b, element))
-    bits = types.integer(types.target.scalar_bits(element.type) or word.width)
+    bits = types.integer(element.bits or word.width)
 
     def reinterpret(value: ir.Value, type: ir.Type) -> ir.Value:
         return value if value.type == type else b.op("llvm.bitcast", type, [value])

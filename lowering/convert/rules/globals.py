@@ -77,14 +77,15 @@ def global_(op: ir.Operation, b: Rewriter) -> None:
     # A declaration names another module's variable, whatever its visibility here.
     linkage = "private" if is_hidden and is_defined else "external"
     constant = "constant" if "constant" in given else ""
-    variable = ir.Operation.parse(
-        f"llvm.mlir.global {linkage} {constant} @g({value}) "
-        f"{{addr_space = {element.space} : i32}} : {type} {body} {b.location}",
-        context=types.context,
-    )
+    space = f"{{addr_space = {element.space} : i32}}"
+    text = f"llvm.mlir.global {linkage} {constant} @g({value}) {space} : {type}"
+    if value or body:
+        variable = ir.Operation.parse(f"{text} {body} {b.location}", context=types.context)
+        b.ip.insert(variable)
+    else:
+        variable = b.statement("llvm.mlir.global", None, types.attributes_of(text), regions=1)
     for name, attribute in attributes.items():
         variable.attributes[name] = attribute
-    b.ip.insert(variable)
 
 
 @lowers("memref.get_global")

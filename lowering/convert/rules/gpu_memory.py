@@ -22,7 +22,7 @@ def _allocator(b: Rewriter) -> heap.Allocator:
 
 @lowers("gpu.alloc")
 def alloc(op: ir.Operation, b: Rewriter) -> list[Lowered]:
-    info, operands = b.info(op.results[0]), iter(split_operands(op)[1])
+    info, operands = b.info(op.results[0]), split_operands(op)[1]
     shared = b.value(int("hostShared" in op.attributes), b.types.integer(8))
     alignment = heap.requested_alignment(op)
     results: list[Lowered] = []
@@ -57,7 +57,7 @@ def memset(op: ir.Operation, b: Rewriter) -> list[Lowered]:
     target, value = split_operands(op)[1]
     memref, filler = b.ranked(target), b.operand(value)
     element, types = memref.info.element, b.types
-    bits = types.target.scalar_bits(element.type)
+    bits = element.bits
     if bits and element.size in (2, 4):
         word = types.integer(element.size * 8)
         if not isinstance(element.type, ir.IntegerType):

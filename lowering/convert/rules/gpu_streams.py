@@ -1,7 +1,7 @@
 """GPU tokens as the streams of MLIR's runtime wrappers.
 
 MLIR's lowering of `gpu.wait` tells a stream from an event by the op that defines it, and so
-cannot finish what we start. Where a module has device memory ops, we lower its waits too.
+cannot finish what we start. Where a function has device memory ops, we lower its waits too.
 """
 
 from __future__ import annotations

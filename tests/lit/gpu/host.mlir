@@ -37,7 +37,8 @@ func.func @synchronous(%x: f16) {
 // CHECK: llvm.call @mgpuStreamDestroy(%[[STREAM]])
 func.func @around_a_launch(%n: index) {
   %t0 = gpu.wait async
-  %t1 = gpu.launch async [%t0] blocks(%a, %b, %c) in (%d = %n, %e = %n, %f = %n)
+  %m, %t = gpu.alloc async [%t0] () : memref<4xf32>
+  %t1 = gpu.launch async [%t] blocks(%a, %b, %c) in (%d = %n, %e = %n, %f = %n)
                                threads(%g, %h, %i) in (%j = %n, %k = %n, %l = %n) {
     gpu.terminator
   }
