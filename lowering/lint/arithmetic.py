@@ -121,4 +121,5 @@ OPS: dict[str, Rule] = {
     **dict.fromkeys(["affine.apply", "affine.min", "affine.max"], _affine),
     **dict.fromkeys(["vector.vscale", "llvm.intr.vscale"], _vscale),
     "builtin.unrealized_conversion_cast": _conversion,
+    "llvm.mlir.zero": lambda frame, node, value: 0,
 }

@@ -91,11 +91,7 @@ class Graph:
 
 
 def graph_of(program: Program, block: Block) -> Graph:
-    entry = block.region[0]
-    if entry.graph is None:
-        entry.graph = Graph(program, entry)
-    graph: Graph = entry.graph
-    return graph
+    return program.once(Graph, block.region[0])
 
 
 def returning_blocks(program: Program, region: list[Block]) -> list[Block]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Hashable, Iterator
 from typing import Any
 
@@ -17,9 +18,14 @@ from lowering.lint.unknowns import width_of
 from lowering.lint.world import Memref, World
 from lowering.smt.terms import Formula
 
+# Calls that all differ can unfold to exponentially many. Each call op is followed this often,
+# and beyond that they share an allowance.
+_ALWAYS_FOLLOWED = 2
+_SPARE_VISITS = 5000
+
 
 class Contexts:
-    """Only calls that lead to one of `checked` are followed. `skipped` are those that were not."""
+    """Follows the calls that lead to `checked`. `skipped` has, by reason, the first left out."""
 
     def __init__(self, program: Program, checked: set[Function], solver: smt.Solver) -> None:
         self._program, self._solver = program, solver
@@ -28,17 +34,15 @@ class Contexts:
             if any(call.callee in self._leading for call in function.calls):
                 self._leading.add(function)
         self._seen: set[Hashable] = set()
-        # Calls that all differ can unfold to exponentially many, so the work is bounded.
-        self._budget = 200_000 + 20 * len(program.nodes)
-        self.skipped: dict[Node, str] = {}
+        self._visits: Counter[Node] = Counter()
+        self._spare = _SPARE_VISITS
+        self.skipped: dict[str, Node] = {}
 
     def __iter__(self) -> Iterator[tuple[Frame, Reasoner]]:
         for function in self._program.functions:
             if function in self._leading and function.is_entry:
                 world = World(self._program)
                 reasoner, entry = Reasoner(world, self._solver), Frame(world, function)
-                if function.is_called:
-                    self._seen.add(_likeness(entry, reasoner))
                 yield entry, reasoner
                 yield from self._callees(entry, reasoner)
 
@@ -55,11 +59,12 @@ class Contexts:
                 likeness = _likeness(frame, reasoner)
                 if likeness in self._seen:
                     continue
-                self._budget -= 20 + len(frame.function.sites) + 20 * len(frame.function.calls)
-                if self._budget < 0:
+                self._visits[call] += 1
+                self._spare -= self._visits[call] > _ALWAYS_FOLLOWED
+                if self._spare < 0 and self._visits[call] > _ALWAYS_FOLLOWED:
                     raise UnsupportedError("there are too many different calls to follow")
             except UnsupportedError as error:
-                self.skipped[call] = str(error)
+                self.skipped.setdefault(str(error), call)
                 continue
             self._seen.add(likeness)
             yield frame, reasoner
@@ -87,7 +92,7 @@ def _likeness(frame: Frame, reasoner: Reasoner) -> Hashable:
             number = origins.setdefault(origin, len(origins))
             fixed.append((number, origin.node if holds_integers else origin.op_name))
     path = frame.path(body.nodes[0])
-    if frame.call and (started := launches.threads_around(frame, body.nodes[0])):
+    if started := frame.once(launches.threads_around, body):
         parts += [*started.sizes, *started.ids]
     parts += reasoner.facts(path, *parts)
     fixed.append(reasoner.is_taken(path) or (reasoner.is_taken(path, trusting=True), "maybe"))
@@ -95,7 +100,7 @@ def _likeness(frame: Frame, reasoner: Reasoner) -> Hashable:
     unknowns = frame.world.unknowns
     renamed: dict[smt.Atom, smt.Term] = {}
     for part in parts:
-        for atom in sorted(smt.leaves(part) - renamed.keys(), key=lambda a: unknowns[a].number):
+        for atom in frame.world.in_order(smt.leaves(part) - renamed.keys()):
             name = f"{unknowns[atom].kind.value}{len(renamed)}"
             renamed[atom] = smt.variable(name, atom.low, atom.high)
     if renamed:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
 from mlir import ir
@@ -115,10 +115,14 @@ class Frame:
             self.world.fuel -= 1
         return self.callee(call)
 
-    def callers(self) -> list[tuple[Frame, Node]]:
-        """The calls that led here, innermost first."""
-        chain, frame = [], self
+    def outwards(self, node: Node) -> Iterator[tuple[Frame, Node]]:
+        """`node` in this frame, and then each call that led here in its own."""
+        frame = self
+        yield frame, node
         while frame.caller is not None and frame.call is not None:
-            chain.append((frame.caller, frame.call))
+            yield frame.caller, frame.call
             frame = frame.caller
-        return chain
+
+    def seen_from(self, outer: Frame, node: Node) -> Node | None:
+        """The op of `outer` that is running while `node` is, if there is one."""
+        return next((op for frame, op in self.outwards(node) if frame is outer), None)

@@ -140,12 +140,14 @@ def along(frame: Frame, edge: Edge) -> Cond:
 
 def between(frame: Frame, top: Block, block: Block) -> Cond:
     """When control goes from the end of `top` to the end of a block that it dominates."""
-    conditions: list[Cond] = []
-    while block is not top:
-        conditions.append(_through(frame, block))
-        conditions += [guard.condition for guard in frame.once(on_entry, block)]
-        block = graph_of(frame.program, block).dominator[block]
-    return smt.all_of(*reversed(conditions))
+    return block is top or frame.once(_between, (top, block))
+
+
+def _between(frame: Frame, ends: tuple[Block, Block]) -> Cond:
+    top, block = ends
+    above = between(frame, top, graph_of(frame.program, block).dominator[block])
+    entered = [guard.condition for guard in frame.once(on_entry, block)]
+    return _tame(frame, block, smt.all_of(above, *entered, _through(frame, block)))
 
 
 def _through(frame: Frame, block: Block) -> Cond:

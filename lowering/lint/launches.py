@@ -8,7 +8,7 @@ from mlir import ir
 
 from lowering import smt
 from lowering.lint.arithmetic import Rule
-from lowering.lint.program import LAUNCH, Node
+from lowering.lint.program import LAUNCH, Block, Node
 from lowering.lint.unknowns import size_limit
 from lowering.lint.world import Kind
 from lowering.smt import Cond, Term
@@ -49,12 +49,14 @@ def threads(frame: Frame, launch: Node | None) -> Threads:
     return Threads(sizes, ids)
 
 
-def threads_around(frame: Frame, node: Node) -> Threads | None:
-    for outer, inside in [(frame, node), *frame.callers()]:
-        for around in inside.ancestors():
-            if around.name in LAUNCHES and around is not node:
-                return outer.once(threads, around)
-    return None
+def threads_around(frame: Frame, block: Block) -> Threads | None:
+    """Those of the launch that `block` runs in."""
+    outer, around = (frame, block.owner) if block.owner else (frame.caller, frame.call)
+    if outer is None or around is None:
+        return None
+    if around.name in LAUNCHES:
+        return outer.once(threads, around)
+    return outer.once(threads_around, around.block)
 
 
 def region_argument(frame: Frame, launch: Node, value: ir.Value) -> Term | None:
@@ -65,9 +67,9 @@ def region_argument(frame: Frame, launch: Node, value: ir.Value) -> Term | None:
 
 def _query(frame: Frame, node: Node, value: ir.Value) -> Term | None:
     d = "xyz".index(str(node.op.attributes["dimension"])[-2])
-    started = threads_around(frame, node)
+    started = frame.once(threads_around, node.block)
     if started is None:
-        entry = frame.callers()[-1][0] if frame.caller else frame
+        *_, (entry, _) = frame.outwards(node)
         started = entry.once(threads, None)
     sizes, ids = started
     return {

@@ -138,7 +138,7 @@ def _run(
                 continue
             if finding and (key not in found or finding.severity == "error"):
                 found[key] = finding._replace(rule=rule.name)
-    gave_up.update({(None, call): reason for call, reason in contexts.skipped.items()})
+    gave_up.update({(None, call): reason for reason, call in contexts.skipped.items()})
     undecided = [
         Finding(f"not decided: {reason}", source.position(node.op.location), "warning", rule)
         for (rule, node), reason in gave_up.items()

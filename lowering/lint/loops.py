@@ -227,8 +227,8 @@ def varying(frame: Frame, head: Block, test: Cond, *counters: Term) -> set[Kind]
 
 def is_within(frame: Frame, block: Block, outer: Frame, head: Block) -> bool:
     """Whether `block` of `frame` runs inside a loop of `outer`, which may be a caller."""
-    places = {frame: block} | {caller: call.block for caller, call in frame.callers()}
-    return outer in places and carried.is_inside(frame.program, places[outer], head)
+    running = frame.seen_from(outer, block.nodes[0])
+    return running is not None and carried.is_inside(frame.program, running.block, head)
 
 
 def gets_past(frame: Frame, node: Node, completes: Cond) -> Cond:

@@ -106,7 +106,7 @@ def stored(frame: Frame, load: Node, memref: Memref, index: tuple[Term, ...]) ->
     if origin.op_name == "memref.get_global":
         return _initial_value(origin, numbers)
     written = origin.frame.once(writes, origin.value)
-    here = dict([(frame, load), *frame.callers()]).get(origin.frame)
+    here = frame.seen_from(origin.frame, load)
     if written.has_others or here is None or numbers not in written.at:
         return None
     places = {node.block: (-depth, node.index) for depth, node in enumerate(here.ancestors())}

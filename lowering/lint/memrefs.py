@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from mlir import ir
 
 from lowering import smt
-from lowering.ir.types import UnsupportedError, memref_of
+from lowering.ir.types import UnsupportedError
 from lowering.lint import memory
 from lowering.lint.arithmetic import Rule
 from lowering.lint.program import Node
@@ -20,11 +20,11 @@ if TYPE_CHECKING:
     from lowering.lint.frame import Frame
 
 
-def dynamic_sizes(node: Node) -> list[ir.Value]:
-    """An allocation's size operands."""
-    if node.name == "memref.realloc":
-        return list(node.op.operands)[1:]
-    return node.operand_groups()[node.name == "gpu.alloc"]
+def _dynamic_sizes(node: Node) -> list[ir.Value]:
+    """An allocation's size operands, and perhaps others after them."""
+    if node.name == "gpu.alloc":
+        return node.operand_groups()[1]
+    return list(node.op.operands)[node.name == "memref.realloc" :]
 
 
 def _allocation(frame: Frame, node: Node, value: ir.Value) -> Memref | None:
@@ -35,7 +35,9 @@ def _allocation(frame: Frame, node: Node, value: ir.Value) -> Memref | None:
     elif shape is None:
         return None
     else:
-        sizes = buffers.filled(shape, map(frame.term, dynamic_sizes(node) if None in shape else ()))
+        sizes = buffers.filled(
+            shape, map(frame.term, _dynamic_sizes(node) if None in shape else ())
+        )
     return Memref(sizes, ((True, Origin(frame, value, node, sizes)),), is_whole=True)
 
 
@@ -82,10 +84,14 @@ def _view(frame: Frame, node: Node, value: ir.Value) -> Memref | None:
         return None
     if None not in shape:
         return Memref(buffers.filled(shape, ()), source.origins)
+    if node.name == "memref.subview":
+        # The commonest view lists its dynamic sizes, so its offsets need not be worked out.
+        listed = map(frame.term, node.operand_groups()[2])
+        return Memref(buffers.filled(shape, listed), source.origins)
     # Only sizes are wanted, so any addresses and strides will do.
     sizes = source.sizes or ()
     try:
-        given = buffers.Buffer(memref_of(first.type), 0, 0, 0, sizes, (1,) * len(sizes))
+        given = buffers.Buffer(frame.program.facts(first.type), 0, 0, 0, sizes, (1,) * len(sizes))
         operands = [given, *map(frame.term, others)]
         (view,) = views.meaning_of(node.op, operands, frame.function.module.target).results
     except UnsupportedError:

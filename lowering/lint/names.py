@@ -68,7 +68,7 @@ class Names:
     def values(self, world: World, model: smt.Model, *nodes: smt.Cond | Term) -> str:
         """Such as `%n = 0, %i = 3`: the inputs and induction variables that `nodes` mention."""
         shown = []
-        for atom in sorted(smt.leaves(*nodes), key=lambda atom: world.unknowns[atom].number):
+        for atom in world.in_order(smt.leaves(*nodes)):
             unknown = world.unknowns[atom]
             if unknown.kind is not Kind.OPAQUE and (name := self._name(unknown)):
                 is_position = unknown.kind is Kind.COUNTER and unknown.value is not None

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Container, Iterator
-from typing import Any
+from collections.abc import Callable, Container, Hashable, Iterator
+from typing import Any, TypeVar
 
 from mlir import ir
 
@@ -12,7 +12,7 @@ from lowering.ir.target import MODULE_OPS, Target
 from lowering.ir.types import memref_of, static
 from lowering.lint.graph import postorder
 
-Shape = tuple[int | None, ...]
+T = TypeVar("T")
 
 FUNCTIONS = frozenset({"func.func", "gpu.func", "llvm.func", "async.func"})
 CALLS = frozenset({"func.call", "llvm.call", "async.call"})
@@ -58,7 +58,7 @@ class Node:
 class Block:
     """`owner` is `None` in a function's own region. `barriers` are the ops that may not return."""
 
-    __slots__ = ("barriers", "block", "function", "graph", "nodes", "owner", "region")
+    __slots__ = ("barriers", "block", "function", "nodes", "owner", "region")
 
     def __init__(
         self, block: ir.Block, region: list[Block], owner: Node | None, function: Function
@@ -66,8 +66,6 @@ class Block:
         self.block, self.region, self.owner, self.function = block, region, owner, function
         self.nodes: list[Node] = []
         self.barriers: list[Node] = []
-        # Set by `branches.graph_of` on a region's first block.
-        self.graph: Any = None
 
     def nest(self) -> Iterator[Block]:
         """This block and those around it, within its function."""
@@ -86,7 +84,9 @@ class Function:
         self.sites: list[Node] = []
         self.calls: list[Node] = []
         self.is_called = self.is_launched = self.escapes = False
-        self.may_stop = False
+        # Returning tells a caller something if the function may stop, or else if a result
+        # depends on how its branches and loops went.
+        self.may_stop = self.has_barriers = False
 
     @property
     def is_private(self) -> bool:
@@ -101,13 +101,15 @@ class Function:
 
 
 class Module:
-    def __init__(self, op: ir.Operation, index_width: int | None) -> None:
-        self.op, self._index_width = op, index_width
+    def __init__(self, op: ir.Operation, parent: Module | None, index_width: int | None) -> None:
+        self.op, self._parent, self._index_width = op, parent, index_width
         self.symbols: dict[str, Function | Module | Node] = {}
-        self.facts = functools.cache(memref_of)
 
     @functools.cached_property
     def target(self) -> Target:
+        # Sharing one with the parent shares what is known of each type.
+        if self._parent and len(self.op.attributes) == ("sym_name" in self.op.attributes):
+            return self._parent.target
         return Target.of(self.op, self._index_width)
 
     def find(self, reference: ir.Attribute) -> Function | Module | Node | None:
@@ -126,9 +128,11 @@ class Program:
         self.blocks: dict[ir.Block, Block] = {}
         self._wanted, self._index_width = wanted, index_width
         self._references: list[Node] = []
-        self._shapes: dict[ir.Type, Shape | None] = {}
+        self._answers: dict[tuple[Any, ...], Any] = {}
+        self.shape = functools.cache(_shape)
+        self.facts = functools.cache(memref_of)
         # Regions nest more deeply than Python recurses, so each reader yields the next.
-        readers = [self._read_function(Function(op, None, Module(op, index_width)))]
+        readers = [self._read_function(Function(op, None, Module(op, None, index_width)))]
         while readers:
             if (inner := next(readers[-1], None)) is None:
                 readers.pop()
@@ -141,12 +145,13 @@ class Program:
         owner = value.owner
         return self.blocks[owner] if isinstance(owner, ir.Block) else self.nodes[owner.operation]
 
-    def shape(self, type: ir.Type) -> Shape | None:
-        """The shape of a ranked memref, whatever its layout; `None` for any other type."""
-        if type not in self._shapes:
-            is_ranked = isinstance(type, ir.MemRefType)
-            self._shapes[type] = tuple(map(static, type.shape)) if is_ranked else None
-        return self._shapes[type]
+    def once(self, question: Callable[..., T], *about: Hashable) -> T:
+        """`question(self, *about)`, remembered."""
+        key = (question, *about)
+        if key not in self._answers:
+            self._answers[key] = question(self, *about)
+        answer: T = self._answers[key]
+        return answer
 
     def _read_function(self, function: Function) -> Iterator[Any]:
         self.functions.append(function)
@@ -176,7 +181,7 @@ class Program:
                         _mark_barrier(node)
         if len(blocks) > 1:
             if owner is None:
-                function.may_stop = True
+                function.has_barriers = True
             else:
                 _mark_barrier(owner)
 
@@ -185,11 +190,12 @@ class Program:
         if node.name in _REFERENCES:
             self._references.append(node)
         elif node.name in ASSERTS or node.name in STOPS:
+            node.block.function.may_stop = True
             _mark_barrier(node)
         else:
             name = op.attributes["sym_name"].value if "sym_name" in op.attributes else ""
             if node.name in MODULE_OPS:
-                module.symbols[name] = inner = Module(op, self._index_width)
+                module.symbols[name] = inner = Module(op, module, self._index_width)
                 yield self._read_function(Function(op, None, inner))
             elif node.name in FUNCTIONS:
                 module.symbols[name] = function = Function(op, name, module)
@@ -230,16 +236,25 @@ _NOTABLE = frozenset({*_REFERENCES, *ASSERTS, *STOPS, *MODULE_OPS, *FUNCTIONS, "
 _PLAIN = frozenset({"arith.constant", "arith.addi", "memref.load", "memref.store", "scf.yield"})
 
 
+def _shape(type: ir.Type) -> tuple[int | None, ...] | None:
+    """The shape of a ranked memref, whatever its layout; `None` for any other type."""
+    return tuple(map(static, type.shape)) if isinstance(type, ir.MemRefType) else None
+
+
 def _follow(call: Node, callee: Function) -> None:
     callee.is_called = True
     callee.is_launched |= call.name == LAUNCH
-    if call.name != LAUNCH and (callee.may_stop or (not callee.body and callee.name in EXITS)):
+    if call.name == LAUNCH:
+        return
+    may_stop = callee.may_stop or (not callee.body and callee.name in EXITS)
+    call.block.function.may_stop |= may_stop
+    if may_stop or (callee.has_barriers and len(call.op.results)):
         _mark_barrier(call)
 
 
 def _mark_barrier(node: Node) -> None:
     """What may not return makes the same true of each op around it."""
-    node.block.function.may_stop = True
+    node.block.function.has_barriers = True
     around: Node | None = node
     while around is not None:
         around.block.barriers.append(around)

@@ -7,11 +7,14 @@ from typing import NamedTuple
 
 from lowering import smt
 from lowering.ir.types import UnsupportedError
-from lowering.lint.paths import START, Path
+from lowering.lint.frame import Frame
+from lowering.lint.paths import START, Path, has_tests
+from lowering.lint.program import Node
 from lowering.lint.world import Kind, World
 from lowering.smt import Atom, Cond
 
-_MOST_FACTS = 400
+_FEW_FACTS = 32
+_MOST_FACTS = 1000
 
 
 class Witness(NamedTuple):
@@ -32,63 +35,72 @@ class Reasoner:
         """A run that meets `hazard` here. If `trusting`, opaque values may be what it needs."""
         if hazard is False or path.is_dead:
             return None
-        conditions = [*self.facts(path, hazard), hazard]
+        if path.depth > _FEW_FACTS and self._is_ruled_out(path, hazard):
+            return None
+        conditions = self._as_sizes([*self.facts(path, hazard), hazard])
         model = self._find(conditions) if trusting else self._find_firm(conditions)
         if model is None or not self.is_taken(path, trusting=trusting):
             return None
         return Witness(model, conditions)
 
-    def must(self, path: Path, hazard: Cond) -> bool:
-        """Whether every run that comes here meets `hazard`."""
+    def must(self, frame: Frame, node: Node, hazard: Cond) -> bool:
+        """Whether every run that reaches `node` meets `hazard`."""
         if isinstance(hazard, bool):
             return hazard
-        if path.is_typical and not self.world.typical.holds(hazard):
+        # The bounds of loops push inputs up, not down, so most paths need never be worked out.
+        is_spared = not self.world.samples[0].holds(hazard) and not has_tests(frame, node)
+        if is_spared and Kind.COUNTER not in self.world.kinds(hazard):
             return False
-        conditions = [*self.facts(path, hazard), smt.negate(hazard)]
-        return not self.world.typical.satisfies(conditions) and not self._find(conditions, False)
+        path = frame.path(node)
+        if any(not run.holds(hazard) and path.is_taken_by(run) for run in self.world.samples):
+            return False
+        return self._is_ruled_out(path, smt.negate(hazard))
+
+    def _is_ruled_out(self, path: Path, condition: Cond) -> bool:
+        conditions = self._as_sizes([*self.facts(path, condition, only_a_few=True), condition])
+        is_seen = any(run.satisfies(conditions) for run in self.world.samples)
+        return not is_seen and self._find(conditions, small=False) is None
+
+    def _as_sizes(self, conditions: list[Cond]) -> list[Cond]:
+        """Programs that test `n != 0` mean `n > 0`, so inputs to a hazard are not negative."""
+        signed = self.world.in_order(atom for atom in smt.leaves(*conditions) if atom.low < 0)
+        inputs = (atom for atom in signed if self.world.unknowns[atom].kind is Kind.INPUT)
+        return [*[smt.ge(atom.term, 0) for atom in inputs], *conditions]
 
     def is_taken(self, path: Path, *, trusting: bool = False) -> bool:
-        if trusting:
-            return not path.is_dead and (path.is_typical or self._is_possible(path))
-        unsettled = []
-        while path.is_taken is None and path.parent is not None:
-            unsettled.append(path)
-            path = path.parent
-        is_taken = bool(path.is_taken)
-        for step in reversed(unsettled):
-            is_taken = step.is_taken = is_taken and self._takes(step)
-        return is_taken
+        """Whether some run is known to come this way."""
 
-    def _takes(self, step: Path) -> bool:
-        if step.is_dead:
-            return False
-        is_plain = step.is_inevitable or Kind.OPAQUE not in self.world.kinds(step.condition)
-        if is_plain and step.is_typical:
-            return True
-        conditions = self.facts(step, step.condition)
-        return bool(self._find(conditions, False) if is_plain else self._find_firm(conditions))
-
-    def _is_possible(self, path: Path) -> bool:
-        while not (path.is_typical or path.is_taken) and path.parent is not None:
-            if not self._find(self.facts(path, path.condition), False):
+        def takes(step: Path) -> bool:
+            if step.is_dead:
                 return False
-            path = path.parent
-        return True
+            kinds = self.world.kinds(step.condition)
+            is_plain = trusting or step.is_inevitable or Kind.OPAQUE not in kinds
+            if is_plain and any(map(step.is_taken_by, self.world.samples)):
+                return True
+            conditions = self.facts(step, step.condition)
+            return bool(self._find(conditions, False) if is_plain else self._find_firm(conditions))
 
-    def facts(self, path: Path, *about: Cond | smt.Term) -> list[Cond]:
+        return path.all_steps(takes, trusting)
+
+    def facts(self, path: Path, *about: Cond | smt.Term, only_a_few: bool = False) -> list[Cond]:
         """The conditions of `path` that share variables with `about`, or with each other."""
         self._move_to(path)
         seen = set(self.world.linked(*about))
-        pending = list(seen)
+        pending = self.world.in_order(seen)
         found: dict[Cond, int] = {}
-        while pending:
-            for step in self._facts[pending.pop()]:
+        for atom in pending:
+            steps = self._facts[atom]
+            if only_a_few and len(steps) > _FEW_FACTS:
+                steps = steps[: _FEW_FACTS // 2] + steps[-_FEW_FACTS // 2 :]
+            for step in steps[: _MOST_FACTS + 1]:
                 if step.condition not in found:
                     found[step.condition] = step.depth
                     more = self.world.linked(step.condition) - seen
                     seen |= more
-                    pending += more
-            if len(found) > _MOST_FACTS:
+                    pending += self.world.in_order(more)
+            if only_a_few and len(found) > 2 * _FEW_FACTS:
+                break
+            if len(found) > _MOST_FACTS or len(steps) > _MOST_FACTS:
                 raise UnsupportedError(f"over {_MOST_FACTS} conditions bear on this op")
         return sorted(found, key=found.__getitem__)
 
@@ -125,7 +137,7 @@ class Reasoner:
         kinds = {atom: self.world.unknowns[atom].kind for atom in smt.leaves(*conditions)}
         if not self._is_firm(model, conditions, kinds):
             # What a loop carries is known at least on its first trip.
-            counters = sorted((a for a in kinds if kinds[a] is Kind.COUNTER), key=lambda a: a.key)
+            counters = self.world.in_order(atom for atom in kinds if kinds[atom] is Kind.COUNTER)
             model = self._find([*[smt.eq(atom.term, 1) for atom in counters], *conditions])
             if model is None or not self._is_firm(model, conditions, kinds):
                 return None

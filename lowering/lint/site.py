@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Collection
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ from lowering.lint.reasoning import Reasoner, Witness
 from lowering.lint.world import HEAP
 from lowering.report import Finding, Position, note
 from lowering.runtimes import CONTRACTS, Contract, Request
+from lowering.smt import Cond
 
 _MOST_CALLS_SHOWN = 4
 
@@ -43,6 +45,14 @@ class Context(NamedTuple):
     def position(self, node: Node) -> Position:
         return self.source.position(node.op.location)
 
+    def must(self, node: Node, hazard: Cond) -> bool:
+        return self.reasoner.must(self.frame, node, hazard)
+
+    def can(self, node: Node, hazard: Cond, *, trusting: bool = False) -> Witness | None:
+        if hazard is False:
+            return None
+        return self.reasoner.can(self.frame.path(node), hazard, trusting=trusting)
+
     def when(self, witness: Witness) -> str:
         """Such as ` when %n = 0`; nothing where no input matters."""
         values = self.names.values(self.frame.world, witness.model, *witness.conditions)
@@ -53,7 +63,7 @@ class Context(NamedTuple):
     ) -> Finding:
         calls = [
             note("launched here" if call.name == LAUNCH else "called here", self.position(call))
-            for _, call in self.frame.callers()[:_MOST_CALLS_SHOWN]
+            for _, call in itertools.islice(self.frame.outwards(node), 1, 1 + _MOST_CALLS_SHOWN)
         ]
         severity = "error" if is_certain else "warning"
         return Finding(message, self.position(node), severity, None, (*notes, *calls, note(remedy)))
@@ -69,5 +79,9 @@ class Rule(NamedTuple):
     check: Callable[[Context, Node], Finding | None]
 
 
+def number_text(value: int) -> str:
+    return str(value) if value.bit_length() <= 128 else f"about 2^{value.bit_length() - 1}"
+
+
 def shape_text(sizes: Collection[int]) -> str:
-    return "x".join(map(str, sizes))
+    return "x".join(map(number_text, sizes))

@@ -12,7 +12,7 @@ from lowering.lint import loops
 from lowering.lint.branches import graph_of
 from lowering.lint.frame import Frame
 from lowering.lint.program import Block, Node, Program
-from lowering.lint.unknowns import is_unwieldy, size_limit
+from lowering.lint.unknowns import is_unwieldy, product, size_limit
 from lowering.lint.world import Kind
 from lowering.semantics.buffers import laid_out
 from lowering.smt import Term
@@ -47,15 +47,17 @@ def bytes_taken(frame: Frame, node: Node) -> Term:
         if isinstance(ranked, ir.MemRefType):
             return module.target.storage(ranked).size
         return 2 * module.target.layout.pointer().bits // 8 + 8 * (1 + 2 * len(sizes))
+    elements = product(sizes)
     try:
-        facts = module.facts(result.type)
+        facts = frame.program.facts(result.type)
         storage = module.target.storage(facts.element)
     except UnsupportedError:
         # It must be rewritten before it can be lowered; each element takes a byte at least.
-        return smt.product(sizes)
-    dynamic, symbols = ([frame.term(v) for v in group] for group in node.operand_groups())
-    scale = frame.world.vscale(frame) if storage.scalable else 1
-    return laid_out(facts, dynamic, symbols).span * storage.size * scale
+        return elements
+    if not facts.is_identity:
+        dynamic, symbols = ([frame.term(v) for v in group] for group in node.operand_groups())
+        elements = laid_out(facts, dynamic, symbols).span
+    return elements * storage.size * (frame.world.vscale(frame) if storage.scalable else 1)
 
 
 def loop_heads(program: Program, node: Node) -> list[Block]:

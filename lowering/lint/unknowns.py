@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import math
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from mlir import ir
 
 from lowering import smt
-from lowering.ir.types import is_memref
+from lowering.ir.types import UnsupportedError, is_memref
 from lowering.lint.program import Block, Node
 from lowering.lint.world import Kind, Memref, Origin
 from lowering.semantics.values import signed_max
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 # Past these, a term costs more to reason about than it is likely to show.
 _MAX_NESTING = 40
 _MAX_PARTS = 64
+_MAX_PRODUCT = 4096
 _MAX_DEGREE = 16
 _MAX_BITS = 2048
 
@@ -54,7 +56,8 @@ def unknown(
         return Memref(sizes, ((True, origin),) if kind is Kind.INPUT else (), is_whole=True)
     width = width_of(frame, value.type) or 64
     high = max(signed_max(width), 1)
-    low = 0 if kind is Kind.INPUT or width == 1 else -high - 1
+    is_count = kind is Kind.INPUT and isinstance(value.type, ir.IndexType)
+    low = 0 if is_count or width == 1 else -high - 1
     block = home(frame, value)
     return frame.world.variable(kind, (low, high), frame, block, value, None, depends_on)
 
@@ -82,13 +85,23 @@ def terms_in(value: Term | Memref) -> tuple[Term, ...]:
 def is_unwieldy(frame: Frame, node: Term | Cond) -> bool:
     if isinstance(node, int):
         return node.bit_length() > _MAX_BITS
-    if not isinstance(node, Formula) and (
+    if isinstance(node, Formula):
+        if len(node.args) > _MAX_PARTS:
+            return True
+    elif (
         len(node.parts) > _MAX_PARTS
         or max(map(len, node.parts)) > _MAX_DEGREE
         or max(map(abs, smt.bounds(node))).bit_length() > _MAX_BITS
     ):
         return True
     return _nesting(node, frame.world.nesting) > _MAX_NESTING
+
+
+def product(factors: Sequence[Term]) -> Term:
+    """Multiplying out many sums takes exponential time, so that is refused."""
+    if math.prod(len(f.parts) for f in factors if not isinstance(f, int)) > _MAX_PRODUCT:
+        raise UnsupportedError("a size is too large a formula")
+    return smt.product(factors)
 
 
 def _nesting(node: Term | Cond, known: dict[object, int]) -> int:

@@ -19,13 +19,14 @@ if TYPE_CHECKING:
 HEAP = frozenset({"memref.alloc", "memref.realloc", "bufferization.clone"})
 ALLOCATIONS = HEAP | {"memref.alloca", "gpu.alloc"}
 
-# Most programs run to their end with every input at this value.
-_TYPICAL_INPUT = 64
+# Most programs run to their end with every input at one of these values.
+_SAMPLE_INPUTS = (64, 1 << 16, 1)
 _MOST_DEPENDENCIES = 32
+_NOTHING: frozenset[Atom] = frozenset()
 
 
 class Kind(enum.Enum):
-    # Comes from outside, so it can be anything that is not negative.
+    # Comes from outside, so it can be anything. As an index or a size it is not negative.
     INPUT = "input"
     # The number of a loop's trip or of a GPU thread, from 1: each value occurs.
     COUNTER = "counter"
@@ -77,7 +78,8 @@ class World:
     def __init__(self, program: Program) -> None:
         self.program = program
         self.unknowns: dict[Atom, Unknown] = {}
-        self.typical = smt.Model({})
+        # Runs on their first trip. They answer most questions with no solver.
+        self.samples = [smt.Model({}) for _ in _SAMPLE_INPUTS]
         # How deeply each atom and formula nests.
         self.nesting: dict[object, int] = {}
         # How many evaluations are in progress, and how many more calls they may look into.
@@ -97,10 +99,13 @@ class World:
         number = len(self.unknowns)
         term = smt.variable(f"{kind.value}{number}", *limits)
         if (atom := smt.as_atom(term)) is not None:
-            sources = sorted(self.linked(*depends_on), key=lambda a: self.unknowns[a].number)
-            kept = frozenset(sources[:_MOST_DEPENDENCIES])
+            kept = self.linked(*depends_on) if depends_on else _NOTHING
+            if len(kept) > _MOST_DEPENDENCIES:
+                kept = frozenset(self.in_order(kept)[:_MOST_DEPENDENCIES])
             self.unknowns[atom] = Unknown(kind, number, frame, block, value, dimension, kept)
-            self.typical.values[atom] = 0 if kind is Kind.COUNTER else _TYPICAL_INPUT
+            if kind is not Kind.COUNTER:
+                for sample, given in zip(self.samples, _SAMPLE_INPUTS, strict=True):
+                    sample.values[atom] = given
         return term
 
     def vscale(self, frame: Frame) -> Term:
@@ -108,7 +113,7 @@ class World:
         term = vscale()
         (atom,) = smt.leaves(term)
         entry = frame.function.body[0]
-        unknown = Unknown(Kind.INPUT, len(self.unknowns), frame, entry, None, None, frozenset())
+        unknown = Unknown(Kind.INPUT, len(self.unknowns), frame, entry, None, None, _NOTHING)
         self.unknowns.setdefault(atom, unknown)
         return term
 
@@ -119,6 +124,9 @@ class World:
         """The variables in `nodes`, and those that the opaque ones were computed from."""
         leaves = smt.leaves(*nodes)
         return leaves.union(*[self.unknowns[atom].depends_on for atom in leaves])
+
+    def in_order(self, atoms: Iterable[Atom]) -> list[Atom]:
+        return sorted(atoms, key=lambda atom: self.unknowns[atom].number)
 
     def kinds(self, *nodes: Term | Cond) -> set[Kind]:
         return {self.unknowns[atom].kind for atom in smt.leaves(*nodes)}

@@ -58,18 +58,16 @@ def _emptiness(frame: Frame, buffer: ir.Value) -> Cond:
 
 
 def _witness(context: Context, node: Node, empty: Cond) -> Witness | None:
-    frame, reasoner = context.frame, context.reasoner
-    path = frame.path(node)
-    if path.is_dead:
-        return None
-    if reasoner.must(path, empty):
-        return reasoner.can(path, empty)
+    frame = context.frame
+    if context.must(node, empty):
+        return context.can(node, empty)
     if frame.world.kinds(empty) != {Kind.COUNTER} or not _counts_this_op(frame, node, empty):
         return None
     # A size that only the trip decides is as certain as that trip: the first, or any of a
     # loop whose bounds are fixed.
-    is_fixed = frame.world.kinds(*reasoner.facts(path, empty)) == {Kind.COUNTER}
-    return reasoner.can(path, empty) if is_fixed or frame.world.typical.holds(empty) else None
+    facts = context.reasoner.facts(frame.path(node), empty)
+    is_fixed = frame.world.kinds(*facts) == {Kind.COUNTER}
+    return context.can(node, empty) if is_fixed or frame.world.samples[0].holds(empty) else None
 
 
 def _counts_this_op(frame: Frame, node: Node, empty: Cond) -> bool:

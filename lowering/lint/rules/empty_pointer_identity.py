@@ -27,7 +27,17 @@ def _concerns(program: Program, settings: Settings, node: Node) -> bool:
     all_unique = settings.runtime.request.zero_size is ZeroSize.UNIQUE
     if all_unique and "memref.alloca" not in program.wanted_names:
         return False
-    return node.name == _DEALLOC or (node.name in COMPARISONS and _EXTRACT in program.wanted_names)
+    if node.name not in COMPARISONS or _EXTRACT not in program.wanted_names:
+        return node.name == _DEALLOC
+    if _tests_equality(node):
+        return True
+    # Most ordered comparisons test loops, and are not worth tracing.
+    made_by = map(program.definition, node.op.operands)
+    return all(isinstance(n, Node) and n.name in arithmetic.CASTS | {_EXTRACT} for n in made_by)
+
+
+def _tests_equality(comparison: Node) -> bool:
+    return arithmetic.predicate(comparison) < 2
 
 
 def _addresses(frame: Frame, value: ir.Value) -> Addresses:
@@ -82,7 +92,7 @@ def _suspects(context: Context, node: Node) -> Addresses:
     else:
         operands = list(node.op.operands)
         sides = [frame.once(_addresses, operand) for operand in operands]
-        if not any(sides) or (not all(sides) and arithmetic.predicate(node) > 1):
+        if not any(sides) or (not all(sides) and not _tests_equality(node)):
             return []
         if not all(sides):
             other = frame.term(operands[bool(sides[0])])
@@ -97,9 +107,9 @@ def _check(context: Context, node: Node) -> Finding | None:
     for when, origin in _suspects(context, node):
         if (why := _why_shared(context.settings, origin)) is None:
             continue
-        path, empty = context.frame.path(node), smt.all_of(when, is_empty(origin.sizes))
-        if (witness := context.reasoner.can(path, empty)) is not None:
-            is_certain = context.reasoner.must(path, empty)
+        empty = smt.all_of(when, is_empty(origin.sizes))
+        if (witness := context.can(node, empty)) is not None:
+            is_certain = context.must(node, empty)
             remedy = "compare the sizes too, or allocate at least one element"
             if origin.op_name != "memref.alloca":
                 remedy = "lower with memref-opt --zero-size=promote, or compare the sizes too"

@@ -5,32 +5,34 @@ from __future__ import annotations
 from mlir import ir
 
 from lowering import smt
+from lowering.ir.target import Target
 from lowering.ir.types import UnsupportedError
 from lowering.lint import memory
-from lowering.lint.frame import Frame
-from lowering.lint.program import FUNCTIONS, Function, Module, Node, Program
-from lowering.lint.site import Context, Rule, Settings, shape_text
-from lowering.lint.world import ALLOCATIONS, is_empty
+from lowering.lint.paths import has_tests
+from lowering.lint.program import FUNCTIONS, Function, Node, Program
+from lowering.lint.site import Context, Rule, Settings, number_text, shape_text
+from lowering.lint.unknowns import product, size_limit
+from lowering.lint.world import ALLOCATIONS
 from lowering.report import Finding
 from lowering.semantics.buffers import laid_out
 from lowering.semantics.values import signed_max
-from lowering.smt import Cond, Term
+from lowering.smt import Term
 
 _REMEDY = "split the buffer, or lower with a wider index"
 _MAKERS = (ALLOCATIONS - {"bufferization.clone"}) | memory.VIEWS
 
 
-def _bytes(module: Module, type: ir.Type, sizes: tuple[Term, ...]) -> Term:
+def _bytes(program: Program, target: Target, type: ir.Type, sizes: tuple[Term, ...]) -> Term:
     """What a new buffer takes. Where layout or element is unknown, the least that it may."""
-    elements = smt.product(sizes)
+    elements = product(sizes)
     try:
-        facts = module.facts(type)
+        facts = program.facts(type)
         if not facts.is_identity and None not in (*facts.strides, facts.offset):
             dynamic = (size for size, n in zip(sizes, facts.shape, strict=True) if n is None)
             elements = laid_out(facts, dynamic).span
         elif not facts.is_identity:
             elements = 0
-        return elements * module.target.storage(facts.element).size
+        return elements * target.storage(facts.element).size
     except UnsupportedError:
         return elements
 
@@ -48,22 +50,21 @@ def _stated_types(node: Node) -> list[ir.Type]:
 
 
 def _static_fault(program: Program, node: Node, type: ir.Type) -> str | None:
-    module, shape = node.block.function.module, program.shape(type)
-    if shape is None:
-        return None
-    limit = signed_max(module.target.index_width)
-    known = tuple(size for size in shape if size is not None)
     # A view takes no bytes of its own.
-    if known == shape and node.name not in memory.VIEWS:
-        total = _bytes(module, type, known)
+    return program.once(
+        _fault_of, node.block.function.module.target, type, node.name in memory.VIEWS
+    )
+
+
+def _fault_of(program: Program, target: Target, type: ir.Type, is_view: bool) -> str | None:
+    shape, limit = program.shape(type), signed_max(target.index_width)
+    known = tuple(size for size in shape or () if size is not None)
+    if known == shape and not is_view:
+        total = _bytes(program, target, type, known)
         if isinstance(total, int) and total > limit:
-            return f"'{type}' takes {_number(total)} bytes, which does not fit"
+            return f"'{type}' takes {number_text(total)} bytes, which does not fit"
     largest = max(known, default=0)
     return f"the size {largest} of '{type}' does not fit" if largest > limit else None
-
-
-def _number(value: int) -> str:
-    return str(value) if value.bit_length() < 256 else f"over 2^{value.bit_length() - 1}"
 
 
 def _concerns(program: Program, settings: Settings, node: Node) -> bool:
@@ -73,32 +74,35 @@ def _concerns(program: Program, settings: Settings, node: Node) -> bool:
     return any(_static_fault(program, node, type) for type in types)
 
 
-def _hazards(frame: Frame, buffer: ir.Value) -> tuple[Term, list[Cond]]:
-    module, sizes = frame.function.module, frame.memref(buffer).sizes or ()
-    limit = signed_max(module.target.index_width)
-    unfit = smt.any_of(*[smt.negate(smt.within(size, 0, limit)) for size in sizes])
-    if sum(not isinstance(size, int) for size in sizes) > 8:
-        return 0, [unfit]
-    total = _bytes(module, buffer.type, sizes)
-    return total, [unfit, smt.all_of(smt.gt(total, limit), smt.negate(is_empty(sizes)))]
+def _is_plainly_small(context: Context, node: Node, sizes: tuple[Term, ...]) -> bool:
+    """Whether a sample run gets here with sizes that fit, which spares building the formulas."""
+    frame = context.frame
+    values = tuple(map(frame.world.samples[0].value, sizes))
+    target, type = frame.function.module.target, node.op.results[0].type
+    total = frame.program.once(_bytes, target, type, values)
+    fits = all(isinstance(n, int) and 0 <= n <= size_limit(frame) for n in (total, *values))
+    return fits and (values == sizes or not has_tests(frame, node))
 
 
 def _check(context: Context, node: Node) -> Finding | None:
     frame = context.frame
-    index = f"a {frame.function.module.target.index_width}-bit index"
+    target, limit = frame.function.module.target, size_limit(frame)
+    index = f"a {target.index_width}-bit index"
     # No pass can lower these, whether or not they are reached.
     for type in _stated_types(node):
         if fault := _static_fault(frame.program, node, type):
             return context.finding(node, f"{fault} {index}", _REMEDY)
-    buffer, path = node.op.results[0], frame.path(node)
-    total, (unfit, *too_many) = _hazards(frame, buffer)
-    hazard = smt.any_of(unfit, *too_many)
-    if not context.reasoner.must(path, hazard):
+    terms = frame.memref(node.op.results[0]).sizes or ()
+    if _is_plainly_small(context, node, terms):
         return None
-    if (witness := context.reasoner.can(path, hazard, trusting=True)) is None:
+    total = _bytes(frame.program, target, type, terms)
+    unfit = smt.any_of(*[smt.negate(smt.within(size, 0, limit)) for size in terms])
+    hazard = smt.any_of(unfit, smt.gt(total, limit))
+    witness = context.can(node, hazard, trusting=True) if context.must(node, hazard) else None
+    if witness is None:
         return None
     model = witness.model
-    sizes = [model.value(size) for size in frame.memref(buffer).sizes or ()]
+    sizes = [model.value(size) for size in terms]
     if min(sizes) < 0:
         message = f"{node.name} is given the negative size {min(sizes)}"
         return context.finding(node, message + context.when(witness), "a size is never below 0")
@@ -106,7 +110,7 @@ def _check(context: Context, node: Node) -> Finding | None:
     if model.holds(unfit):
         message += "has a size that"
     else:
-        message += f"takes {_number(model.value(total))} bytes, which"
+        message += f"takes {number_text(model.value(total))} bytes, which"
     return context.finding(node, f"{message} does not fit {index}{context.when(witness)}", _REMEDY)
 
 

@@ -11,10 +11,12 @@ from lowering.lint.frame import Frame
 from lowering.lint.paths import Path
 from lowering.lint.program import Block, Node, Program
 from lowering.lint.reasoning import Witness
-from lowering.lint.site import Context, Rule, Settings
+from lowering.lint.site import Context, Rule, Settings, number_text
 from lowering.lint.world import Kind
 from lowering.report import Finding
 from lowering.smt import Cond, Term
+
+_DEEP = 6
 
 
 def _concerns(program: Program, settings: Settings, node: Node) -> bool:
@@ -40,15 +42,29 @@ def _on_most_trips(context: Context, path: Path, counter: Term) -> Cond:
     )
 
 
+def _with_few_trips(
+    frame: Frame, path: Path, repeats: list[stack.Repeat], held: Term, limit: int
+) -> Witness | None:
+    """A deep nest is too much for the solver, and seldom needs it."""
+    sample, counters = frame.world.samples[0], smt.leaves(*[r.counter for r in repeats])
+    for trips in (2, 4, 16):
+        model = smt.Model({**sample.values, **dict.fromkeys(counters, trips)})
+        if model.value(held) > limit and path.is_taken_by(model):
+            return Witness(model, [smt.gt(held, limit)])
+    return None
+
+
 def _exceeds(context: Context, node: Node, each: Term) -> Witness | None:
     frame, limit = context.frame, context.settings.stack_limit
-    repeats, path = stack.repeats(frame, node), frame.path(node)
+    repeats = stack.repeats(frame, node)
     most = smt.bounds(each)[1]
     for repeat in repeats:
         most *= smt.bounds(repeat.counter if repeat.trips is None else repeat.trips)[1]
     if most <= limit:
         return None
-    held = each * smt.product(repeat.counter for repeat in repeats)
+    path, held = frame.path(node), each * smt.product(repeat.counter for repeat in repeats)
+    if len(repeats) > _DEEP and (witness := _with_few_trips(frame, path, repeats, held, limit)):
+        return witness
     often = [_on_most_trips(context, path, repeat.counter) for repeat in repeats]
     return context.reasoner.can(path, smt.all_of(*often, smt.gt(held, limit)), trusting=True)
 
@@ -77,12 +93,13 @@ def _check(context: Context, node: Node) -> Finding | None:
     message = f"{what} takes {names.formula(frame.world, each)} bytes of stack on each trip"
     is_fixed = isinstance(total, int) and frame.world.kinds(*witness.conditions) <= {Kind.COUNTER}
     if is_fixed and isinstance(each, int) and isinstance(total, int):
-        message += f"; {total // each} trips take {total} bytes, over the limit of {limit}"
+        message += f"; {number_text(total // each)} trips take {number_text(total)} bytes"
+        message += f", over the limit of {limit}"
     else:
         trips = witness.model.value(smt.product(repeat.counter for repeat in repeats))
         message += (
-            f", with no bound under the limit of {limit}: it is passed on trip {trips}"
-            f"{context.when(witness)}"
+            f", and nothing keeps the total under the limit of {limit}: "
+            f"it is over by trip {number_text(trips)}{context.when(witness)}"
         )
     remedy = "move it out of the loop, or wrap the loop's body in memref.alloca_scope"
     return context.finding(node, message, remedy, is_certain=is_fixed)

@@ -12,13 +12,11 @@ _DIMENSIONS = [f"{part} size in {axis}" for part in ("grid", "block", "cluster")
 
 
 def _check(context: Context, node: Node) -> Finding | None:
-    frame, reasoner = context.frame, context.reasoner
-    path = frame.path(node)
-    zeros = [smt.eq(frame.term(operand), 0) for operand in size_operands(node)]
-    certain = [zero for zero in zeros if reasoner.must(path, zero)]
+    zeros = [smt.eq(context.frame.term(operand), 0) for operand in size_operands(node)]
+    certain = [zero for zero in zeros if context.must(node, zero)]
     # One at a time, so that an opaque size does not hide another.
     for zero in dict.fromkeys(certain or zeros):
-        if (witness := reasoner.can(path, zero)) is not None:
+        if (witness := context.can(node, zero)) is not None:
             dimension = _DIMENSIONS[zeros.index(zero)]
             is_accepted = context.settings.runtime.accepts_zero_grid and "grid" in dimension
             effect = (

@@ -15,10 +15,10 @@ def _concerns(program: Program, settings: Settings, node: Node) -> bool:
 
 def _check(context: Context, node: Node) -> Finding | None:
     sizes = context.frame.memref(node.op.results[0]).sizes or ()
-    path, empty = context.frame.path(node), is_empty(sizes)
-    if (witness := context.reasoner.can(path, empty)) is None:
+    empty = is_empty(sizes)
+    if (witness := context.can(node, empty)) is None:
         return None
-    is_certain, request = context.reasoner.must(path, empty), context.settings.request(node)
+    is_certain, request = context.must(node, empty), context.settings.request(node)
     shape = shape_text([witness.model.value(size) for size in sizes])
     return context.finding(
         node,

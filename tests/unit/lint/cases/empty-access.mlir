@@ -366,3 +366,13 @@ func.func @through_memory(%flag: i1) {
   %x = memref.load %q[%c0] : memref<?xf32> // error
   return
 }
+func.func @under_a_test_of_data(%m: memref<0xf32>, %data: memref<4xi32>) {
+  %c0 = arith.constant 0 : index
+  %zero = arith.constant 0 : i32
+  %x = memref.load %data[%c0] : memref<4xi32>
+  %negative = arith.cmpi slt, %x, %zero : i32
+  scf.if %negative {
+    %v = memref.load %m[%c0] : memref<0xf32> // error
+  }
+  return
+}

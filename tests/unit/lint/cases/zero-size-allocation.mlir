@@ -56,3 +56,17 @@ func.func @switch(%n: index) {
   %b = gpu.alloc (%less) : memref<?xf32> // error
   return
 }
+func.func @counted_in_i32(%n: i32) {
+  %zero = arith.constant 0 : i32
+  %more = arith.constant 31 : i32
+  %width = arith.constant 32 : i32
+  %some = arith.cmpi ne, %n, %zero : i32
+  %sum = arith.addi %n, %more : i32
+  %rows = arith.divsi %sum, %width : i32
+  %size = arith.index_cast %rows : i32 to index
+  %a = gpu.alloc (%size) : memref<?xf32> // warning
+  scf.if %some {
+    %b = gpu.alloc (%size) : memref<?xf32>
+  }
+  return
+}
