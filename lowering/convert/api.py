@@ -87,7 +87,7 @@ def add_pass(manager: PassManager, options: Options = _DEFAULTS) -> None:
         if op.name not in MODULE_OPS:
             op.location.emit_error(f"memrefs are lowered on modules, not on '{op.name}'")
             return False
-        problems = lower_ops([op], options, Targets()).problems
+        problems = lower_ops([op], options, Targets())
         for location, message in problems:
             location.emit_error(message)
         return not problems

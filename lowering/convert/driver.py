@@ -12,8 +12,8 @@ from lowering.convert.options import Options
 from lowering.convert.rewriter import Lowered, Rewriter
 from lowering.convert.rules import RULES, TERMINATORS
 from lowering.convert.types import Targets
-from lowering.ir.target import MODULE_OPS
 from lowering.ir.types import UnsupportedError
+from lowering.ir.walk import top_level_ops
 
 Work = list[tuple[ir.Operation, str]]
 Replacements = list[tuple[ir.Value, Lowered]]
@@ -24,38 +24,27 @@ class Problem(NamedTuple):
     message: str
 
 
-class Outcome(NamedTuple):
-    problems: list[Problem]
-    # The name of every op that the pass met.
-    op_names: set[str]
-
-
-def lower_ops(roots: Iterable[ir.Operation], options: Options, targets: Targets) -> Outcome:
+def lower_ops(roots: Iterable[ir.Operation], options: Options, targets: Targets) -> list[Problem]:
     """Lower the memref ops within `roots`. An op that cannot be lowered stays, as a problem."""
     driver = _Driver(Rewriter(options, targets))
     # A function at a time keeps the working set small, which is a good part of the speed.
-    pending = list(roots)[::-1]
-    while pending:
-        root = pending.pop().operation
-        if (name := root.name) in MODULE_OPS:
-            driver.is_wanted[name] = False
-            pending += list(root.regions[0].blocks[0].operations)[::-1]
-        elif work := driver.collect(root):
+    for root in top_level_ops(roots):
+        if work := driver.collect(root):
             driver.lower(work)
     driver.b.erase_markers(in_modules=True)
-    return Outcome(driver.problems, set(driver.is_wanted))
+    return driver.problems
 
 
 class _Driver:
     def __init__(self, b: Rewriter) -> None:
         self.b = b
         self.problems: list[Problem] = []
-        self.is_wanted: dict[str, bool] = {}
+        self._is_wanted: dict[str, bool] = {}
         self._has_met_gpu_ops = False
 
     def collect(self, root: ir.Operation) -> Work:
         work: Work = []
-        is_wanted, advance = self.is_wanted, ir.WalkResult.ADVANCE
+        is_wanted, advance = self._is_wanted, ir.WalkResult.ADVANCE
 
         def visit(op: ir.Operation) -> ir.WalkResult:
             name = op.name

@@ -22,6 +22,8 @@ def prepare(pipeline: Pipeline, module: ir.Operation) -> None:
 
 
 def compile_to_binaries(pipeline: Pipeline, module: ir.Operation) -> None:
+    if not _gpu_modules(module):
+        return
     for gpu_module in _gpu_modules(module):
         vendor = "rocdl" if "#rocdl" in str(gpu_module.attributes["targets"]) else "nvvm"
         pipeline.run_mlir_passes(gpu_module, [f"convert-gpu-to-{vendor}"])

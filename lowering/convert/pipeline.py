@@ -13,6 +13,7 @@ from mlir.passmanager import PassManager
 from lowering.convert.driver import lower_ops
 from lowering.convert.options import Options
 from lowering.convert.types import Targets
+from lowering.ir import bindings
 from lowering.ir.source import Source
 from lowering.ir.target import MODULE_OPS
 from lowering.report import Error, Finding
@@ -44,6 +45,7 @@ class Pipeline:
         self.verifies = verify
         self.seconds: dict[str, float] = {}
         self.has_lowered = False
+        self._managers: dict[tuple[str, str], PassManager] = {}
         self.module: ir.Module | None = None
 
     @contextlib.contextmanager
@@ -63,16 +65,15 @@ class Pipeline:
             self.module = parse(context)
         return self.module.operation
 
-    def lower(self, module: ir.Operation, only: Sequence[ir.Operation] = ()) -> set[str]:
-        """Run our pass, on a module or `only` some of its ops. Returns the names of ops met."""
+    def lower(self, module: ir.Operation, only: Sequence[ir.Operation] = ()) -> None:
+        """Run our pass, on a module or `only` some of its ops."""
         if module.name not in MODULE_OPS:
             raise Error(f"{PASS_NAME} runs on modules, not on '{module.name}'")
         with self.stage(PASS_NAME):
-            problems, op_names = lower_ops(only or [module], self.options, self.targets)
+            problems = lower_ops(only or [module], self.options, self.targets)
         if problems:
             raise Error(*(Finding(text, self.source.position(place)) for place, text in problems))
         self.has_lowered = True
-        return op_names
 
     def verify(self, op: ir.Operation) -> None:
         if self.verifies:
@@ -80,14 +81,14 @@ class Pipeline:
                 op.verify()
 
     def run_mlir_passes(self, op: ir.Operation, passes: Sequence[str]) -> None:
-        if not passes:
-            return
         text = ",".join(passes)
-        manager = _parse(op.name, text, op.context)
-        # Verifying after every pass would take as long as the passes.
-        manager.enable_verifier(False)
+        manager = self._managers.get((op.name, text))
+        if manager is None:
+            manager = self._managers[op.name, text] = _parse(op.name, text, op.context)
+            # Verifying after every pass would take as long as the passes.
+            manager.enable_verifier(False)
         with self.stage(text):
-            manager.run(op)
+            bindings.run_passes(manager, op)
 
     def run(self, op: ir.Operation, elements: Sequence[str]) -> None:
         """Run the elements of a textual pipeline, with our pass in the place of MLIR's."""

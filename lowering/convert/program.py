@@ -12,8 +12,10 @@ from lowering.convert.widths import join_index_widths
 from lowering.ir import bindings
 from lowering.ir.target import Target
 from lowering.ir.types import UnsupportedError
-from lowering.ir.walk import operations_in
+from lowering.ir.walk import operations_in, top_level_ops
 from lowering.report import Error, Finding
+
+Prefixes = str | tuple[str, ...]
 
 # What may stand in a finished module, beside the LLVM dialect.
 _TRANSLATABLE = ("llvm.", "builtin.module", "gpu.binary", "gpu.launch_func", "omp.")
@@ -24,68 +26,98 @@ def lower_program(pipeline: Pipeline, module: ir.Operation) -> None:
         target = Target.of(module, pipeline.options.index_bitwidth)
     except UnsupportedError as error:
         raise Error(Finding(str(error), pipeline.source.position(module.location))) from None
-    width = f"{{index-bitwidth={target.index_width}}}"
-
-    def run(*passes: str | None) -> None:
-        pipeline.run_mlir_passes(module, [text for text in passes if text])
-
-    names = {op.name for op in operations_in(module)}
-
-    def if_any(prefixes: str | tuple[str, ...], text: str) -> str | None:
-        return text if any(name.startswith(prefixes) for name in names) else None
-
+    program = _Program(pipeline, module)
     # Our pass runs before any that folds: MLIR's folders miscompile views and drop allocations.
-    run(if_any("affine.", "lower-affine"))
-    if "gpu.launch" in names or "gpu.module" in names:
+    program.on_functions("affine.", "lower-affine")
+    if program.has("gpu."):
         kernels.prepare(pipeline, module)
-    names = pipeline.lower(module)
-    making_memref_ops = [
-        if_any("bufferization.dealloc", "bufferization-lower-deallocations"),
-        if_any("bufferization.clone", "convert-bufferization-to-memref"),
-        if_any("linalg.", "convert-linalg-to-loops"),
-        if_any("vector.multi_reduction", "func.func(lower-vector-multi-reduction)"),
-        if_any("vector.mask", "func.func(lower-vector-mask)"),
-        if_any(("vector.transfer_", "vector.print"), "convert-vector-to-scf"),
-        if_any(("vector.transfer_", "linalg."), "lower-affine"),
-    ]
-    if any(making_memref_ops):
-        run(*making_memref_ops)
-        names = pipeline.lower(module)
-    if if_any("vector.", "-"):
-        run("convert-vector-to-llvm")
-        if if_any("vector.transfer_", "-"):
-            names = pipeline.lower(module)
-
-    context = module.context
-    module.attributes["llvm.target_triple"] = ir.StringAttr.get(target.triple, context)
-    module.attributes["llvm.data_layout"] = ir.StringAttr.get(target.layout.text, context)
-    run(
-        if_any("complex.", "convert-complex-to-standard"),
-        if_any("math.ipowi", "convert-math-to-funcs"),
-        if_any(("scf.", "math.ipowi"), "convert-scf-to-cf"),
-        if_any(("arith.ceildiv", "arith.floordiv"), "arith-expand"),
-    )
-    if "gpu.module" in names:
-        kernels.compile_to_binaries(pipeline, module)
-    run(
-        if_any(("math.", "complex."), "convert-math-to-llvm"),
-        if_any(("math.", "complex."), "convert-math-to-libm"),
-        if_any("complex.", "convert-complex-to-llvm"),
-        if_any(("math.", "complex."), "convert-vector-to-llvm"),
-        # It alone converts tokens in branches, but it converts all else too, with a wide index.
-        if_any("gpu.", "gpu-to-llvm") if target.index_width == 64 else None,
-        f"convert-func-to-llvm{width}",
-        f"convert-arith-to-llvm{width}",
-        f"convert-cf-to-llvm{width}",
-        if_any("index.", f"convert-index-to-llvm{width}"),
-        if_any(("ub.", "vector.", "math."), f"convert-ub-to-llvm{width}"),
-    )
-    if target.index_width < 64:
-        run(if_any("gpu.", "gpu-to-llvm"))
-        join_index_widths(module, pipeline)
-    run("reconcile-unrealized-casts")
+        program = _Program(pipeline, module)
+    pipeline.lower(module)
+    _expand_to_loops(program)
+    module.attributes["llvm.target_triple"] = ir.StringAttr.get(target.triple, module.context)
+    module.attributes["llvm.data_layout"] = ir.StringAttr.get(target.layout.text, module.context)
+    _convert_other_dialects(program, target.index_width)
     _refuse_leftovers(pipeline, operations_in(module))
     pipeline.verify(module)
+
+
+class _Program:
+    """Runs a pass only where the source has ops for it, since most rewrite all that they see."""
+
+    def __init__(self, pipeline: Pipeline, module: ir.Operation) -> None:
+        self.pipeline = pipeline
+        self.module = module
+        self._functions = [
+            (op, {inner.name for inner in operations_in(op)})
+            for op in top_level_ops([module])
+            if len(op.regions)
+        ]
+        self._names = {name for _, names in self._functions for name in names}
+
+    def keep_host_functions(self) -> None:
+        self._functions = [pair for pair in self._functions if pair[0].parent.name != "gpu.module"]
+
+    def has(self, prefixes: Prefixes) -> bool:
+        return any(name.startswith(prefixes) for name in self._names)
+
+    def functions_with(self, prefixes: Prefixes) -> list[ir.Operation]:
+        wanted = {name for name in self._names if name.startswith(prefixes)}
+        return [op for op, names in self._functions if not wanted.isdisjoint(names)]
+
+    def on_functions(self, prefixes: Prefixes, *passes: str) -> None:
+        for function in self.functions_with(prefixes):
+            self.pipeline.run_mlir_passes(function, passes)
+
+    def on_module(self, prefixes: Prefixes, *passes: str) -> None:
+        if self.has(prefixes):
+            self.pipeline.run_mlir_passes(self.module, passes)
+
+
+def _expand_to_loops(program: _Program) -> None:
+    """The passes that create memref ops, each followed by ours."""
+    pipeline, module = program.pipeline, program.module
+    program.on_module("bufferization.dealloc", "bufferization-lower-deallocations")
+    program.on_module("bufferization.clone", "convert-bufferization-to-memref")
+    program.on_functions("linalg.", "convert-linalg-to-loops", "lower-affine")
+    program.on_module("vector.multi_reduction", "func.func(lower-vector-multi-reduction)")
+    program.on_module("vector.mask", "func.func(lower-vector-mask)")
+    program.on_functions(
+        ("vector.transfer_", "vector.print"), "convert-vector-to-scf", "lower-affine"
+    )
+    if program.has("bufferization."):
+        pipeline.lower(module)
+    elif changed := program.functions_with(("linalg.", "vector.transfer_")):
+        pipeline.lower(module, changed)
+    program.on_functions("vector.", "convert-vector-to-llvm")
+    if changed := program.functions_with("vector.transfer_"):
+        pipeline.lower(module, changed)
+
+
+def _convert_other_dialects(program: _Program, index_width: int) -> None:
+    width = f"{{index-bitwidth={index_width}}}"
+    program.on_functions(("complex.", "linalg."), "convert-complex-to-standard")
+    program.on_module("math.ipowi", "convert-math-to-funcs")
+    program.on_functions(("arith.ceildiv", "arith.floordiv"), "arith-expand")
+    program.on_module("", "convert-scf-to-cf")
+    # Linalg's named ops and complex ones expand to math, which libm unrolls with vector ops.
+    using_math = "math.", "complex.", "linalg."
+    if program.has("gpu."):
+        program.keep_host_functions()
+        kernels.compile_to_binaries(program.pipeline, program.module)
+    program.on_functions(using_math, "convert-math-to-llvm")
+    program.on_functions(("complex.", "linalg."), "convert-complex-to-llvm")
+    program.on_module(using_math, "convert-math-to-libm")
+    program.on_functions(using_math, "convert-vector-to-llvm")
+    # It alone converts tokens in branches, but it converts all else too, with a 64-bit index.
+    if index_width == 64:
+        program.on_module("gpu.", "gpu-to-llvm")
+    program.on_module("", *(f"convert-{name}-to-llvm{width}" for name in ("func", "arith", "cf")))
+    program.on_module("index.", f"convert-index-to-llvm{width}")
+    program.on_module(("ub.", "vector.", *using_math), f"convert-ub-to-llvm{width}")
+    if index_width < 64:
+        program.on_module("gpu.", "gpu-to-llvm")
+        join_index_widths(program.module, program.pipeline)
+    program.on_module("", "reconcile-unrealized-casts")
 
 
 def _refuse_leftovers(pipeline: Pipeline, operations: Iterable[ir.Operation]) -> None:
@@ -109,7 +141,11 @@ def _refuse_leftovers(pipeline: Pipeline, operations: Iterable[ir.Operation]) ->
 
 def to_llvm_ir(pipeline: Pipeline, module: ir.Operation) -> str:
     """Translate a module that is all LLVM dialect."""
-    findings: list[Finding] = []
+    findings = [
+        Finding("LLVM IR has no nested modules", pipeline.source.position(op.location))
+        for op in module.regions[0].blocks[0].operations
+        if op.operation.name == "builtin.module"
+    ]
 
     def collect(diagnostic: ir.Diagnostic) -> bool:
         findings.append(pipeline.source.finding(diagnostic))

@@ -82,6 +82,11 @@ def add_python_pass(manager: Any, name: str, run: Callable[[ir.Operation], bool]
     manager.add(run_pass, name=name, argument=name)
 
 
+def run_passes(manager: Any, op: ir.Operation) -> None:
+    """Handles to the ops that survive stay usable, which MLIR 19 does not do unasked."""
+    manager.run(op, **({} if VERSION >= 22 else {"invalidate_ops": False}))
+
+
 def call_attributes(argument_count: int) -> dict[str, str]:
     """The attributes, as text, that an llvm.call needs beside its callee."""
     if VERSION < 22:

@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Iterator
+
 from mlir import ir
+
+from lowering.ir.target import MODULE_OPS
 
 
 def operations_in(root: ir.Operation) -> list[ir.Operation]:
@@ -16,3 +20,14 @@ def operations_in(root: ir.Operation) -> list[ir.Operation]:
 
     root.walk(visit, ir.WalkOrder.PRE_ORDER)
     return found
+
+
+def top_level_ops(roots: Iterable[ir.Operation]) -> Iterator[ir.Operation]:
+    """`roots`, with each module replaced by the ops in it, at any depth."""
+    pending = list(roots)[::-1]
+    while pending:
+        op = pending.pop().operation
+        if op.name in MODULE_OPS:
+            pending += list(op.regions[0].blocks[0].operations)[::-1]
+        else:
+            yield op

@@ -4,6 +4,7 @@ import pytest
 from support import native
 
 import lowering
+from lowering.ir import bindings
 
 MATRIX = """
   %m = memref.alloc(%n3) : memref<?x4xf32>
@@ -110,3 +111,11 @@ def test_llvm_ir_has_the_triple_and_data_layout():
     llvm_ir = native.to_llvm_ir(text)
     assert 'target triple = "riscv32-unknown-elf"' in llvm_ir
     assert 'target datalayout = "e-m:e-p:32:32-i64:64-n32-S128"' in llvm_ir
+
+
+@pytest.mark.skipif(bindings.VERSION < 22, reason="MLIR 19's bindings cannot emit LLVM IR")
+def test_a_nested_module_is_not_dropped_from_llvm_ir():
+    with pytest.raises(lowering.Error, match="<stdin>:2:1: error: LLVM IR has no nested modules"):
+        lowering.lower(
+            "func.func private @f()\nmodule { func.func @g() { return } }", emit="llvm-ir"
+        )
