@@ -25,7 +25,7 @@ class Buffer(NamedTuple):
     strides: tuple[Term, ...]
 
     @property
-    def count(self) -> Term:
+    def elements(self) -> Term:
         return smt.product(self.sizes)
 
     @property
@@ -58,7 +58,7 @@ class Buffer(NamedTuple):
     def span(self) -> Term:
         """The elements from position 0 to the highest; none if the buffer is empty."""
         if self.type.is_identity:
-            return self.count
+            return self.elements
         return smt.ite(self.is_empty, 0, self.reach()[1] + 1)
 
 

@@ -13,16 +13,16 @@ from lowering.smt.operators import bit_and, without_quotients
 
 # A result's term, and when the op makes it poison.
 Rule = Callable[..., "tuple[Term, Cond]"]
-_RULES: dict[str, Rule] = {}
+RULES: dict[str, Rule] = {}
 
 # llvm.icmp, arith.cmpi and index.cmp number their predicates alike.
-_PREDICATES = ("eq", "ne", "slt", "sle", "sgt", "sge", "ult", "ule", "ugt", "uge")
+PREDICATES = ("eq", "ne", "slt", "sle", "sgt", "sge", "ult", "ule", "ugt", "uge")
 _ORDERS = {"lt": smt.lt, "le": smt.le, "gt": smt.gt, "ge": smt.ge}
 COMPARISONS = frozenset({"llvm.icmp", "arith.cmpi", "index.cmp"})
 
 
 def is_modelled(name: str) -> bool:
-    return name in _RULES
+    return name in RULES
 
 
 def evaluate(name: str, operands: Sequence[Bits], width: int, flags: Collection[str] = ()) -> Bits:
@@ -30,7 +30,7 @@ def evaluate(name: str, operands: Sequence[Bits], width: int, flags: Collection[
 
     `flags` are among nsw, nuw, exact, disjoint and nneg.
     """
-    term, poison = _RULES[name](*operands, width, flags)
+    term, poison = RULES[name](*operands, width, flags)
     for operand in operands:
         if operand.poison is not False:
             poison = smt.any_of(operand.poison, poison)
@@ -38,7 +38,7 @@ def evaluate(name: str, operands: Sequence[Bits], width: int, flags: Collection[
 
 
 def compare(predicate: int, left: Bits, right: Bits) -> Bits:
-    name = _PREDICATES[predicate]
+    name = PREDICATES[predicate]
     if name in ("eq", "ne"):
         same = smt.congruent(left.term, right.term, left.width)
         cond = same if name == "eq" else smt.negate(same)
@@ -53,7 +53,7 @@ def with_overflow(name: str, left: Bits, right: Bits) -> tuple[Bits, Bits]:
     """`llvm.intr.smul.with.overflow` and its kin; `name` is such as "smul"."""
     op, width = f"llvm.{name[1:]}", left.width
     result = evaluate(op, (left, right), width)
-    _, wraps = _RULES[op](left, right, width, (f"n{name[0]}w",))
+    _, wraps = RULES[op](left, right, width, (f"n{name[0]}w",))
     return result, flag(wraps, result.poison)
 
 
@@ -70,7 +70,7 @@ def undefined_when(name: str, operands: Sequence[Bits]) -> Cond:
 
 def _rule(*names: str) -> Callable[[Rule], Rule]:
     def register(rule: Rule) -> Rule:
-        _RULES.update(dict.fromkeys(names, rule))
+        RULES.update(dict.fromkeys(names, rule))
         return rule
 
     return register

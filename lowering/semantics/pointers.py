@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 
 from lowering import smt
-from lowering.ir.target import Target
 from lowering.semantics.values import Bits, fits_signed, fits_unsigned
 from lowering.smt import Atom, Cond, Term
 from lowering.smt.operators import ADDRESS_PREFIX
@@ -21,17 +20,6 @@ def highest_address(width: int) -> int:
 def address(name: str, width: int, *args: Term) -> Term:
     """An unknown address."""
     return smt.apply(ADDRESS_PREFIX + name, args, 0, highest_address(width))
-
-
-def cast_address(pointer: Term, source: int, result: int, target: Target) -> Term:
-    """`addrspacecast`, of which nothing is known but that it is a function and keeps null."""
-    if source == result or pointer == 0:
-        return pointer
-    inner = smt.as_atom(pointer)
-    if inner and inner.name == f"{ADDRESS_PREFIX}cast {result} to {source}":
-        return inner.args[0]  # type: ignore[no-any-return]
-    pointer = smt.unsigned(pointer, target.layout.pointer(source).bits)
-    return address(f"cast {source} to {result}", target.layout.pointer(result).bits, pointer)
 
 
 def outside(pointer: Term) -> Cond:

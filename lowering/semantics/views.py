@@ -21,7 +21,6 @@ from lowering.semantics.buffers import (
     laid_out,
     row_major,
 )
-from lowering.semantics.pointers import cast_address
 from lowering.smt import Cond, Term
 
 
@@ -94,10 +93,8 @@ def _cast(op: ir.Operation, target: Target, source: Buffer | Unranked) -> Meanin
 @_means("memory_space_cast")
 def _memory_space_cast(op: ir.Operation, target: Target, source: Buffer | Unranked) -> Meaning:
     type = _result_type(op)
-    spaces = target.address_space(source.type), target.address_space(type)
-    allocated, aligned = (
-        cast_address(p, *spaces, target) for p in (source.allocated, source.aligned)
-    )
+    width = target.layout.pointer(target.address_space(type)).bits
+    allocated, aligned = (smt.unsigned(p, width) for p in (source.allocated, source.aligned))
     return Meaning([source._replace(type=type, allocated=allocated, aligned=aligned)])
 
 
@@ -138,7 +135,7 @@ def _reinterpret_cast(op: ir.Operation, _: Target, source: Buffer, *operands: Te
 @_means("view")
 def _view(op: ir.Operation, target: Target, source: Buffer, shift: Term, *sizes: Term) -> Meaning:
     view = laid_out(_result_type(op), sizes)
-    end = shift + view.count * element_size(view.type, target)
+    end = shift + view.elements * element_size(view.type, target)
     requires = smt.all_of(conforms(view, view.type), smt.ge(shift, 0), smt.le(end, source.sizes[0]))
     return Meaning(
         [view._replace(allocated=source.allocated, aligned=source.aligned + shift)], requires
@@ -178,7 +175,7 @@ def _subview(op: ir.Operation, target: Target, source: Buffer, *operands: Term) 
 def _expand_shape(op: ir.Operation, target: Target, source: Buffer, *operands: Term) -> Meaning:
     (sizes,) = _mixed(op, ("output_shape",), operands)
     requires = [smt.ge(size, 0) for size in sizes]
-    strides = [] if source.sizes else [1] * len(sizes)
+    strides: list[Term] = [] if source.sizes else [1] * len(sizes)
     for group, size, stride in zip(_groups(op), source.sizes, source.strides, strict=True):
         parts = [sizes[k] for k in group]
         requires.insert(0, smt.eq(size, smt.product(parts)))
@@ -215,5 +212,5 @@ def reshaped(source: Buffer | Unranked, shape: Sequence[Term], type: MemRef) -> 
     requires = [smt.eq(source.offset, 0), conforms(view, type)]
     view = as_stated(view, type)
     if isinstance(source, Buffer):
-        requires.append(smt.eq(source.count, view.count))
+        requires.append(smt.eq(source.elements, view.elements))
     return Meaning([view], smt.all_of(*requires))

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 from lowering.smt.logic import negate
 from lowering.smt.operators import Rewriter
 from lowering.smt.terms import (
@@ -16,6 +18,7 @@ from lowering.smt.terms import (
     as_atom,
     from_parts,
     leaves,
+    parts_of,
     product_bounds,
     sum_bounds,
 )
@@ -170,7 +173,7 @@ class Facts(Rewriter):
                 lemmas += [rest, divisor - 1 - rest]
             elif atom.op is Op.REM and self.bounds(atom.args[1])[0] > 0:
                 lemmas.append(atom.args[1] - 1 - atom.term)
-            elif len(worst) > 1 and 0 < (low := self._range(key)[0]):
+            elif len(worst) > 1 and (low := self._range(key)[0]) > 0:
                 lemmas.append(atom.term - low)
         for key in {key: None for sum in (poly, *self._sums) for m in sum.parts for key in m}:
             if ATOMS[key].op is Op.RAMP:
@@ -191,17 +194,29 @@ class Facts(Rewriter):
             return low
         if new.op is Op.WRAP:
             inner, modulus, low = new.args
-            if self.nonnegative(inner - low):
-                if self.nonnegative(low + modulus - 1 - inner):
-                    return inner  # type: ignore[no-any-return]
-            elif self.bounds(inner)[1] < low and self.nonnegative(inner + modulus - low):
-                return inner + modulus  # type: ignore[no-any-return]
+            for candidate in self._congruent_forms(new):
+                if self.nonnegative(candidate - low) and self.nonnegative(
+                    low + modulus - 1 - candidate
+                ):
+                    return candidate
         elif new.op is Op.RAMP:
             if self.nonnegative(new.args[0]):
                 return new.args[0]  # type: ignore[no-any-return]
             if self.nonnegative(-new.args[0]):
                 return 0
         return term
+
+    def _congruent_forms(self, wrap: Atom) -> Iterator[Term]:
+        """What a wrap may equal: its argument, or that in terms of wraps with known bounds."""
+        inner, modulus, low = wrap.args
+        yield inner + modulus if self.bounds(inner)[1] < low else inner
+        known = {ATOMS[key] for fact in self.literals for m in fact.args[0].parts for key in m}
+        wraps = [a for a in known if a.op is Op.WRAP and a.args[1] % modulus == 0 and a is not wrap]
+        rewritten = inner
+        for other in sorted(wraps, key=lambda a: (-len(a.args[0].parts), -_degree(a), a.key)):
+            rewritten = _in_terms_of(rewritten, other)
+        if rewritten is not inner:
+            yield rewritten
 
     def formula(self, formula: Formula) -> Cond:
         if formula in self.literals or negate(formula) in self.literals:
@@ -222,6 +237,23 @@ class Facts(Rewriter):
         if self.nonnegative(poly):
             return True
         return False if self.nonnegative(-1 - poly) else new
+
+
+def _degree(wrap: Atom) -> int:
+    return max(map(len, wrap.args[0].parts))
+
+
+def _in_terms_of(term: Term, wrap: Atom) -> Term:
+    """`term` with `wrap` in place of each multiple of the wrap's argument that it holds."""
+    inner = wrap.args[0]
+    lead = max(inner.parts, key=lambda monomial: (len(monomial), monomial))
+    for monomial in sorted(parts_of(term), key=lambda monomial: (-len(monomial), monomial)):
+        factor, rest = parts_of(term).get(monomial), _quotient(monomial, lead)
+        if factor and rest is not None and factor % inner.parts[lead] == 0:
+            multiple = from_parts({rest: factor // inner.parts[lead]})
+            if all(m in parts_of(term) for m in parts_of(multiple * inner) if m):
+                term = term + multiple * (wrap.term - inner)
+    return term
 
 
 def _quotient(monomial: Monomial, divisor: Monomial) -> Monomial | None:

@@ -18,7 +18,7 @@ _ADDRESS_STEP = 1 << 20
 
 
 class Model:
-    """A value for each variable and application. One that is not given is as near 0 as it can be."""
+    """A value for each variable and application. One not given is as near 0 as it can be."""
 
     def __init__(self, values: Mapping[Atom, int]) -> None:
         self.values = dict(values)

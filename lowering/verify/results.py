@@ -80,6 +80,9 @@ class Report(NamedTuple):
     # The tool's run on the whole input, if it did not finish.
     failure: Run | None = None
     queries: tuple[str, ...] = ()
+    index_width: int | None = None
+    # The source lines at which the errors of a failed run point.
+    blamed_lines: tuple[int, ...] = ()
 
     @property
     def status(self) -> Status:

@@ -62,6 +62,8 @@ class Tool:
                     stdout=subprocess.PIPE,
                     stderr=subprocess.PIPE,
                     start_new_session=True,
+                    # LLVM's tools take seconds to put names on the stack trace of a crash.
+                    env={"LLVM_DISABLE_SYMBOLIZATION": "1", **os.environ},
                 )
             except OSError as error:
                 raise Error(f"cannot start '{self.argv[0]}': {error.strerror}") from None

@@ -1,0 +1,274 @@
+"""Handlers for ops that touch memory, call, trap or hold regions."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Sequence
+from typing import Any
+
+from mlir import ir
+
+from lowering import smt
+from lowering.ir.types import UnsupportedError
+from lowering.semantics.values import Bits, any_poison, poisoned, scalars
+from lowering.verify.machine.events import Effect, Event
+from lowering.verify.machine.machine import HANDLERS, Machine, handles
+from lowering.verify.machine.memory import Write
+from lowering.verify.machine.program import has_body
+from lowering.verify.machine.runtime import DEVICE, Routine
+
+# Hints, and stricter orderings, change nothing that one thread can see.
+_ACCESS = frozenset({"alignment", "nontemporal", "ordering", "volatile_", "syncscope"})
+_ATOMIC = _ACCESS | {"bin_op", "success_ordering", "failure_ordering", "weak"}
+_ALLOCA = frozenset({"alignment", "elem_type"})
+_CALL = frozenset(
+    "callee CConv TailCallKind fastmathFlags op_bundle_sizes operandSegmentSizes var_callee_type "
+    "callee_type no_inline always_inline no_unwind will_return".split()
+)
+_MAX_CALL_DEPTH = 24
+# The least that any of MLIR's device runtime wrappers gives.
+_DEVICE_ALIGNMENT = 64
+
+HANDLERS["scf.for"] = lambda m, op: list(m.run_for(op))
+HANDLERS["scf.while"] = lambda m, op: list(m.run_while(op))
+HANDLERS["scf.execute_region"] = lambda m, op: list(m.run_branches(op, [True]))
+HANDLERS.update(
+    dict.fromkeys(
+        (f"llvm.intr.{n}" for n in ("lifetime.start", "lifetime.end", "dbg.value", "dbg.declare")),
+        lambda m, op: None,
+    )
+)
+
+
+@handles("scf.if")
+def _if(m: Machine, op: ir.Operation) -> list[Any]:
+    (condition,) = m.values(op.operands)
+    m.undefined_if(condition.poison, op, "a branch on poison")
+    return list(m.run_branches(op, [condition.is_true, smt.negate(condition.is_true)]))
+
+
+@handles("llvm.intr.trap", "llvm.intr.ubsantrap", "llvm.intr.debugtrap")
+def _trap(m: Machine, op: ir.Operation) -> None:
+    m.emit(Effect.TRAP, op)
+
+
+@handles("cf.assert")
+def _assert(m: Machine, op: ir.Operation) -> None:
+    (holds,) = m.values(op.operands)
+    m.undefined_if(holds.poison, op, "a branch on poison")
+    if holds.is_true is not True:
+        m.emit(Effect.TRAP, op).path = (*m.path, smt.negate(holds.is_true))
+
+
+@handles("llvm.intr.assume")
+def _assume(m: Machine, op: ir.Operation) -> None:
+    tags = op.attributes["op_bundle_tags"] if len(op.operands) > 1 else ()
+    m.emit(Effect.ASSUME, op, m.values(op.operands)).name = " ".join(tag.value for tag in tags)
+
+
+@handles("llvm.alloca")
+def _alloca(m: Machine, op: ir.Operation) -> Bits:
+    attributes = op.attributes
+    if len(attributes) > 1:
+        m.checked(op, _ALLOCA)
+    type, count = attributes["elem_type"].value, m.env[op.operands[0]]
+    width = m.shapes[op.result.type].integer
+    size = Bits(count.unsigned * m.shapes.size(type), width, count.poison)
+    event = _allocate(m, op, "stack", "alloca", size)
+    assert event.block
+    stated = attributes["alignment"].value if "alignment" in attributes else 0
+    event.block.alignment = stated or m.shapes.target.storage(type).alignment
+    return Bits(event.block.pointer, width)
+
+
+def _allocate(m: Machine, op: ir.Operation, family: str, hint: str, size: Bits) -> Event:
+    event = m.emit(Effect.ALLOCATE, op)
+    event.block = m.new_block(family, hint, m.shapes[op.result.type].integer)
+    event.block.size, event.block.event, event.name = size, event, family
+    return event
+
+
+@handles("llvm.intr.stacksave")
+def _save_stack(m: Machine, op: ir.Operation) -> Any:
+    event = m.emit(Effect.SAVE_STACK, op)
+    event.results = m.fresh_results(op)
+    m.stack_saves[event.results[0].term] = len(m.memory.blocks)
+    return event.results
+
+
+@handles("llvm.intr.stackrestore")
+def _restore_stack(m: Machine, op: ir.Operation) -> None:
+    event = m.emit(Effect.RESTORE_STACK, op, m.values(op.operands))
+    older = m.stack_saves.get(event.operands[0].term)
+    if older is None:
+        raise UnsupportedError("the stack is restored to an unknown point")
+    blocks = m.memory.blocks
+    for block in itertools.islice(reversed(blocks.values()), len(blocks) - older):
+        if block.family == "stack" and block.released is None:
+            block.released = event
+
+
+def _access(m: Machine, effect: Effect, op: ir.Operation, operands: Sequence[Any]) -> Event:
+    event = m.emit(effect, op, operands)
+    event.block = m.memory.block_of(operands[0].term)
+    return event
+
+
+@handles("llvm.load")
+def _load(m: Machine, op: ir.Operation) -> Any:
+    if len(op.attributes) > 1:
+        m.checked(op, _ACCESS)
+    pointer = m.env[op.operands[0]]
+    if m.memory.holds_descriptor(pointer.term):
+        shape = m.shapes[op.result.type]
+        fields = (m.memory.read(pointer.term, slot, m.path, m.time + 1) for slot in shape.slots)
+        value = poisoned(shape.of(fields), pointer.poison)
+        if m.memory.block_of(pointer.term) is None:
+            return value
+    else:
+        value = m.fresh(op.result, "loaded")
+    _access(m, Effect.LOAD, op, [pointer]).results = [value]
+    return value
+
+
+@handles("llvm.store")
+def _store(m: Machine, op: ir.Operation) -> None:
+    if len(op.attributes) > 1:
+        m.checked(op, _ACCESS)
+    value, pointer = m.values(op.operands)
+    event = _access(m, Effect.STORE, op, [pointer, value])
+    slots = m.shapes[op.operands[0].type].slots
+    has_pointer = any(slot.is_pointer for slot in slots)
+    for bits, slot in zip(scalars(value), slots, strict=True):
+        write = Write(event.time, m.path, slot.offset, -(-slot.width // 8), bits)
+        _write(m, event, write, has_pointer)
+
+
+def _write(m: Machine, event: Event, write: Write, of_descriptor: bool) -> None:
+    pointer = event.operands[0]
+    overruns = m.memory.write(pointer.term, write, of_descriptor=of_descriptor)
+    if m.memory.holds_descriptor(pointer.term):
+        event.block = m.memory.blocks_in(pointer.term)[0]
+        m.undefined_if(overruns, event.op, "a write past the memory of a descriptor")
+
+
+@handles("llvm.atomicrmw", "llvm.cmpxchg")
+def _atomic(m: Machine, op: ir.Operation) -> Any:
+    m.checked(op, _ATOMIC)
+    effect = Effect.SWAP if op.name == "llvm.cmpxchg" else Effect.UPDATE
+    event = _access(m, effect, op, m.values(op.operands))
+    event.results = m.fresh_results(op)
+    return event.results
+
+
+@handles("llvm.intr.prefetch")
+def _prefetch(m: Machine, op: ir.Operation) -> None:
+    _access(m, Effect.PREFETCH, op, m.values(op.operands))
+
+
+@handles("llvm.intr.memcpy", "llvm.intr.memmove")
+def _copy_intrinsic(m: Machine, op: ir.Operation) -> None:
+    m.checked(op, frozenset({"isVolatile"}))
+    _copy(m, op, m.values(op.operands))
+
+
+def _copy(m: Machine, op: ir.Operation, operands: Sequence[Bits]) -> Event:
+    _, source, size = operands
+    event = _access(m, Effect.COPY, op, operands)
+    if m.memory.holds_descriptor(source.term):
+        _write(m, event, Write(event.time, m.path, 0, size.unsigned, None, source.term), True)
+    elif m.memory.holds_descriptor(operands[0].term):
+        _write(m, event, Write(event.time, m.path), False)
+    return event
+
+
+def callee_of(m: Machine, op: ir.Operation) -> str:
+    """The name of the function that a call calls; empty if the call is indirect."""
+    attributes = op.attributes
+    if "callee" not in attributes:
+        return ""
+    return str(attributes["callee"].value)
+
+
+@handles("llvm.call", "func.call")
+def call(m: Machine, op: ir.Operation) -> Any:
+    name, arguments, program = callee_of(m, op), m.values(op.operands), m.program
+    if program.is_helper(name):
+        routine, function = program.routines.get(name), program.symbols.get(name)
+        if routine and len(arguments) > max(routine.arguments, default=-1):
+            m.checked(op, _CALL)
+            return _call_routine(m, op, name, routine, arguments)
+        if function is not None and has_body(function) and _may_enter(m, name, arguments):
+            return run_callee(m, op, name, function, arguments)
+    event = m.emit(Effect.CALL, op, arguments)
+    event.name, event.results = name, m.fresh_results(op)
+    return event.results
+
+
+def _may_enter(m: Machine, name: str, arguments: Sequence[Any]) -> bool:
+    """Recursion is followed only while a constant argument changes, as a known rank does."""
+    outer = next((values for callee, values in reversed(m.frames) if callee == name), None)
+    if outer is None or len(m.frames) >= _MAX_CALL_DEPTH:
+        return len(m.frames) < _MAX_CALL_DEPTH
+    pairs = zip(scalars(outer), scalars(arguments), strict=True)
+    return any(isinstance(new.term, int) and new.term != old.term for old, new in pairs)
+
+
+def run_callee(
+    m: Machine, op: ir.Operation, name: str, function: ir.Operation, arguments: Sequence[Any]
+) -> list[Any]:
+    env, origin, path, older = m.env, m.origin, m.path, len(m.memory.blocks)
+    m.env, m.origin = {}, origin or op
+    m.frames.append((name, arguments))
+    try:
+        results = m.run_function(function, arguments)
+    finally:
+        m.frames.pop()
+        m.env, m.origin, m.path = env, origin, path
+    blocks = m.memory.blocks
+    for block in itertools.islice(reversed(blocks.values()), len(blocks) - older):
+        if block.family == "stack" and block.released is None:
+            m.time += 1
+            block.released = Event(Effect.RESTORE_STACK, op, origin or op, path, m.time)
+    return m.fresh_results(op) if results is None else list(results)
+
+
+def _call_routine(
+    m: Machine, op: ir.Operation, name: str, routine: Routine, arguments: Sequence[Bits]
+) -> Any:
+    operands = [arguments[position] for position in routine.arguments]
+    if routine.effect is None:
+        return m.fresh_results(op)
+    if routine.effect is Effect.ALLOCATE:
+        return _call_allocator(m, op, name, routine, arguments)
+    if routine.effect is Effect.COPY:
+        event = _copy(m, op, operands)
+    elif routine.effect in (Effect.FREE, Effect.FILL):
+        event = _access(m, routine.effect, op, operands)
+    else:
+        event = m.emit(routine.effect, op, operands)
+    event.name = routine.family
+    return m.fresh_results(op)
+
+
+def _call_allocator(
+    m: Machine, op: ir.Operation, name: str, routine: Routine, arguments: Sequence[Bits]
+) -> Bits:
+    if len(op.results) != 1 or not m.shapes[op.result.type].integer:
+        raise UnsupportedError(f"'{name}' does not return a pointer")
+    factors = [arguments[position] for position in routine.arguments]
+    size = factors[0]
+    if len(factors) > 1:
+        size = Bits(smt.product(f.unsigned for f in factors), 2 * size.width, any_poison(factors))
+    event = _allocate(m, op, routine.family, name, size)
+    assert event.block
+    width = m.shapes[op.result.type].integer
+    # C's allocators suit every scalar type, which on the targets we know takes two words.
+    event.block.alignment = _DEVICE_ALIGNMENT if routine.family == DEVICE else width // 4
+    event.operands = arguments
+    if routine.alignment is not None:
+        event.block.alignment = arguments[routine.alignment].unsigned
+        event.block.rounds_size = True
+    if routine.replaces is not None:
+        event.block.replaces = arguments[routine.replaces]
+    return Bits(event.block.pointer, width)

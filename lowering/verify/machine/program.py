@@ -1,0 +1,100 @@
+"""One module's symbols and target, and the facts about its ops that are slow to read."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from mlir import ir
+
+from lowering.ir.target import Target
+from lowering.ir.types import UnsupportedError
+from lowering.ir.walk import operations_in
+from lowering.verify.machine.graph import Graph
+from lowering.verify.machine.runtime import Routine
+from lowering.verify.machine.shapes import Shapes
+
+FUNCTIONS = frozenset({"func.func", "llvm.func", "gpu.func"})
+
+# The bindings do not show flags that are stored as properties, so they are read from the text.
+_FLAGGED = ("add", "sub", "mul", "shl", "trunc", "getelementptr")
+_FLAGGED_NAMES = frozenset(f"llvm.{name}" for name in _FLAGGED)
+_FLAGGED_LINE = re.compile(rf"^ *%\S+ = llvm\.(?:{'|'.join(_FLAGGED)}) ([^{{:\n]*)", re.MULTILINE)
+_FLAG = re.compile(r"(?<![%\w$.-])(?:inbounds|nusw|nsw|nuw)\b")
+
+
+def symbol_name(op: ir.Operation) -> str:
+    attributes = op.attributes
+    return text_of(attributes["sym_name"]) if "sym_name" in attributes else ""
+
+
+def text_of(string: ir.Attribute) -> str:
+    return str(ir.StringAttr(string).value_bytes.decode(errors="replace"))
+
+
+def has_body(function: ir.Operation) -> bool:
+    return bool(len(function.regions) and len(function.regions[0].blocks))
+
+
+def symbols_of(module: ir.Operation) -> dict[str, ir.Operation]:
+    ops = (op.operation for op in module.regions[0].blocks[0].operations)
+    return {symbol_name(op): op for op in ops}
+
+
+class Program:
+    """`helpers` says which defined functions to run when they are called."""
+
+    def __init__(
+        self,
+        symbols: Mapping[str, ir.Operation],
+        target: Target,
+        routines: Mapping[str, Routine],
+        is_helper: Callable[[str], bool],
+    ) -> None:
+        self.symbols = symbols
+        self.shapes = Shapes(target)
+        self.routines = routines
+        self.is_helper = is_helper
+        self.may_have_flags = True
+        # What has been made of an attribute, or of a tuple of attributes and types.
+        self.decoded: dict[Any, Any] = {}
+        self._graphs: dict[ir.Operation, Graph] = {}
+        self.flags: dict[ir.Operation, tuple[str, ...]] = {}
+        self._flags_read: set[ir.Operation] = set()
+
+    def graph(self, region: ir.Region) -> Graph:
+        first = region.blocks[0].operations
+        if not len(first):
+            raise UnsupportedError("a region has an empty block")
+        key = first[0].operation
+        if key not in self._graphs:
+            self._graphs[key] = Graph(region)
+        return self._graphs[key]
+
+    def release(self) -> None:
+        """Let go of what was read for the last function; memory would grow with the module."""
+        if len(self._graphs) > 200:
+            self._graphs.clear()
+            self.flags.clear()
+            self._flags_read.clear()
+
+    def read_flags(self, function: ir.Operation) -> None:
+        """Add to `flags` the ops of `function` that have any."""
+        if not self.may_have_flags or function in self._flags_read:
+            return
+        self._flags_read.add(function)
+        text = function.get_asm(use_local_scope=True, assume_verified=True, large_elements_limit=0)
+        flags = [tuple(_FLAG.findall(rest)) for rest in _FLAGGED_LINE.findall(text)]
+        if any(flags):
+            ops = [op for op in operations_in(function) if op.name in _FLAGGED_NAMES]
+            if len(ops) != len(flags):
+                raise UnsupportedError("the flags of its ops cannot be read")
+            self.flags.update((op, found) for op, found in zip(ops, flags, strict=True) if found)
+
+    @staticmethod
+    def case_values(op: ir.Operation, name: str) -> list[int]:
+        if name not in op.attributes:
+            return []
+        cases = op.attributes[name]
+        return [int(cases[n]) for n in range(len(cases))]

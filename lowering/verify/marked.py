@@ -1,0 +1,142 @@
+"""Judging the sites of instrumented code, each between its markers."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from mlir import ir
+
+from lowering import smt
+from lowering.ir.types import UnsupportedError
+from lowering.report import Verdict
+from lowering.semantics.values import scalars
+from lowering.verify import cases, conventions, descriptors
+from lowering.verify.decide import Judgement, decide, not_lowered, unknown, worse
+from lowering.verify.instrument import BEGIN, PREFIX, YIELD, shown_results, yielded
+from lowering.verify.machine import Machine
+from lowering.verify.machine.events import Effect, Event, flattened
+from lowering.verify.machine.program import Program
+from lowering.verify.machine.state import Origin
+from lowering.verify.proof import Proof, Prover, RankNeeded
+from lowering.verify.rules import apply_rule
+from lowering.verify.rules.views import Free
+from lowering.verify.sites import Scope, SourceSite, is_site
+
+
+class BarePointers(Exception):
+    """A marker was given a bare pointer, which shows too little."""
+
+
+def judge_function(
+    prover: Prover, program: Program, scope: Scope, name: str, sites: Sequence[SourceSite]
+) -> cases.Verdicts:
+    """The verdicts on the sites whose markers are in one lowered function."""
+
+    def run(pins: Mapping[Origin, int]) -> tuple[cases.Verdicts, cases.Wanted]:
+        reader = _Reader(prover, Machine(program, pins), sites)
+        reader.run(scope.symbols.get(name), program.symbols[name])
+        return reader.verdicts, reader.wanted
+
+    return cases.by_ranks(prover, run)
+
+
+class _Reader:
+    def __init__(self, prover: Prover, machine: Machine, sites: Sequence[SourceSite]) -> None:
+        self._prover, self._machine, self._sites = prover, machine, sites
+        self.verdicts: cases.Verdicts = {}
+        self.wanted: cases.Wanted = {}
+        self._proofs: list[Proof] = []
+        self._arguments: dict[ir.Value, Any] = {}
+        self._left_behind: dict[smt.Atom, str] = {}
+
+    def run(self, before: ir.Operation | None, after: ir.Operation) -> None:
+        arguments, source = conventions.enter(self._machine, before, after)
+        if before is not None and source is not None:
+            self._arguments = dict(zip(before.regions[0].blocks[0].arguments, source, strict=True))
+        self._machine.run_function(after, arguments)
+        self._read(self._machine.events, False)
+
+    def _read(self, events: Sequence[Event], in_loop: bool) -> None:
+        start, opening = 0, None
+        for position, event in enumerate(events):
+            if event.body:
+                self._read(event.body, in_loop or event.effect is Effect.LOOP)
+            if event.effect is Effect.FOREIGN and is_site(event.op.name):
+                made = smt.leaves(*(bits.term for bits in scalars(event.results)))
+                self._left_behind.update(dict.fromkeys(made, event.op.name))
+            if event.effect is Effect.CALL and event.name.startswith(PREFIX):
+                if event.name != BEGIN and not event.name.endswith(YIELD):
+                    site = self._sites[int(event.name.removeprefix(PREFIX))]
+                    judgement = self._judge(site, opening, events[start:position], event, in_loop)
+                    self.verdicts[site.number] = worse(self.verdicts.get(site.number), judgement)
+                start, opening = position + 1, event
+
+    def _judge(
+        self,
+        site: SourceSite,
+        opening: Event | None,
+        window: Sequence[Event],
+        marker: Event,
+        in_loop: bool,
+    ) -> Judgement:
+        for event in flattened(window):
+            if event.effect is Effect.FOREIGN and is_site(event.op.name):
+                return not_lowered(site.name, event.op.name)
+        if opening is None or opening.path != marker.path:
+            return unknown("the lowered code does not stay between its markers")
+        proof = Proof(self._prover, site.op, self._machine, window, marker.path, self._proofs)
+        proof.start, proof.end, proof.in_loop = opening.time, marker.time, in_loop
+        try:
+            return self._prove(site, proof, opening, marker)
+        except UnsupportedError as error:
+            return Judgement(Verdict.UNSUPPORTED, str(error))
+        except RankNeeded as need:
+            if origins := cases.ranks_of(need, self._machine):
+                self.wanted[site.number] = origins
+            return unknown(cases.RANK_UNKNOWN)
+
+    def _shown(self, marker: Event, values: Sequence[ir.Value]) -> list[Any]:
+        shapes = [self._machine.shapes[value.type] for value in values]
+        found = conventions.received(self._machine, shapes, marker.operands)
+        if found is None:
+            raise UnsupportedError("its values are lowered to types that are not modelled")
+        if found[1]:
+            raise BarePointers
+        return found[0]
+
+    def _prove(self, site: SourceSite, proof: Proof, opening: Event, marker: Event) -> Judgement:
+        operands, results = site.operands, shown_results(site)
+        shown = self._shown(marker, [*operands, *results])
+        values, proof.actual = shown[: len(operands)], shown[len(operands) :]
+        if site.name == "memref.alloca_scope":
+            operands = list(yielded(site).operands)
+            values = self._shown(opening, operands)
+            proof.blocks = [
+                proof_.blocks[0] for proof_ in self._proofs if _is_alloca_in(proof_, site)
+            ]
+        # A fault in how a function takes its arguments would fool the marker and the site alike.
+        values = [
+            self._arguments.get(source, value)
+            for source, value in zip(operands, values, strict=True)
+        ]
+        if self._left_behind:
+            made = smt.leaves(*(bits.term for bits in scalars(proof.actual)))
+            for atom in made - smt.leaves(*(bits.term for bits in scalars(values))):
+                if atom in self._left_behind:
+                    return not_lowered(site.name, self._left_behind[atom])
+        proof.captured = site.captured
+        expected = apply_rule(proof, [value.type for value in operands], values)
+        self._proofs.append(proof)
+        with proof.when(proof.after):
+            for result, want, actual in zip(results, expected, proof.actual, strict=False):
+                if proof.is_settled:
+                    break
+                want, matters = want if isinstance(want, Free) else (want, True)
+                with proof.when(matters):
+                    descriptors.compare(proof, want, actual, self._machine.shapes[result.type])
+        return decide(proof)
+
+
+def _is_alloca_in(proof: Proof, scope: SourceSite) -> bool:
+    return proof.op.name == "memref.alloca" and bool(proof.blocks) and proof.op.parent == scope.op

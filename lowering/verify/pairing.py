@@ -1,0 +1,2 @@
+def check_pair(session, lowered):
+    session.finish_reading(lowered)

@@ -1,0 +1,213 @@
+"""One site's obligations: what may be assumed, and what must then hold."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+from mlir import ir
+
+from lowering import smt
+from lowering.report import Kind, Verdict
+from lowering.semantics.pointers import bounds_questions
+from lowering.semantics.values import signed_max
+from lowering.smt import Atom, Cond, Model, Term
+from lowering.verify.machine import Machine
+from lowering.verify.machine.events import Block, Effect, Event, Path, given
+from lowering.verify.options import Options
+
+
+class Claim(NamedTuple):
+    """Something that must hold. `message` may use {expected} and {actual}."""
+
+    kind: Kind
+    subject: str
+    holds: Cond
+    message: str
+    expected: Term | str = ""
+    actual: Term | str = ""
+    ops: Sequence[ir.Operation] = ()
+
+
+class RankNeeded(Exception):
+    """The proof goes by cases on these ranks of unranked memrefs."""
+
+    def __init__(self, *ranks: Term) -> None:
+        self.ranks = ranks
+
+
+class Prover:
+    """What the proofs of one run share."""
+
+    def __init__(self, options: Options) -> None:
+        self.options = options
+        self.solver = smt.Solver(options.solver_timeout)
+        self.assumptions: dict[str, None] = {}
+        self.queries: list[str] = []
+
+
+# How many earlier sites a second attempt at a proof may learn from.
+_CONTEXT_SITES, _CONTEXT_SEARCHED = 8, 200
+
+
+class Proof:
+    """The rule for an op fills this in from the events of its lowered code."""
+
+    def __init__(
+        self,
+        prover: Prover,
+        op: ir.Operation,
+        machine: Machine,
+        events: Sequence[Event],
+        path: Path,
+        earlier: Sequence[Proof],
+    ) -> None:
+        self.prover, self.op, self.machine, self.path = prover, op, machine, path
+        self.target = machine.shapes.target
+        self.max_bytes = signed_max(self.target.index_width)
+        self.events = [event for event in events if not event.is_private]
+        self._earlier, self._earlier_count = earlier, len(earlier)
+        # The results as the lowered code has them, where they can be seen.
+        self.actual: Sequence[Any] | None = None
+        # Otherwise, how to find the aligned pointer that the code goes on to use in a block.
+        self.locate: Callable[[Block], Term] = lambda block: block.pointer
+        # When the operands were read, and the results.
+        self.start = self.end = machine.time + 1
+        self.in_loop = False
+        # What is known of the counters of the loops around the site.
+        self.loop_facts: Sequence[Cond] = ()
+        self.operands: Sequence[Any] = ()
+        self.operand_types: Sequence[ir.Type] = ()
+        # The values from outside that a body uses; they follow the op's own operands.
+        self.captured: Sequence[ir.Value] = ()
+        # What is known once the lowered code has finished, such as that its loop has ended.
+        self.after: Cond = True
+        self.is_empty_access = self.has_no_results = False
+        self.claims: list[Claim] = []
+        # Quantities that a counterexample names.
+        self.shown: dict[str, Term] = {}
+        # Address ranges known to lie in one object: the start, and the length in bytes.
+        self.objects: list[Callable[[], tuple[Term, Term]]] = []
+        # Unknowns, made by this site's code, that stand for something not modelled.
+        self.approximations: dict[Atom, str] = {}
+        self.blocks: list[Block] = []
+        self.may_trap: Cond = False
+        self.trapped: Cond = False
+        self.undecided: tuple[Verdict, str] | None = None
+        self.refuted: tuple[Claim, Model] | None = None
+        self.premise: Cond = True
+        self._assumed: list[Cond] = []
+        self._deferred: list[Callable[[], Cond]] = []
+        self._context: list[Cond] | None = None
+
+    def assume(self, text: str | None, cond: Callable[[], Cond]) -> None:
+        """Most claims hold by their normal form alone, so `cond` is built only on demand."""
+        if text:
+            self.prover.assumptions[text] = None
+        self._deferred.append(cond)
+
+    @property
+    def assumptions(self) -> list[Cond]:
+        for build in self._deferred:
+            self._assumed += smt.conjuncts(build())
+        self._deferred.clear()
+        return self._assumed
+
+    def claim(
+        self,
+        kind: Kind,
+        subject: str,
+        holds: Cond,
+        message: str,
+        expected: Term | str = "",
+        actual: Term | str = "",
+        *ops: ir.Operation,
+    ) -> None:
+        if holds is not True and (holds := smt.implies(self.premise, holds)) is not True:
+            self.claims.append(Claim(kind, subject, holds, message, expected, actual, ops))
+
+    def claim_defined(self, subject: str, poison: Cond, *ops: ir.Operation) -> None:
+        if poison is True:
+            message = f"the {subject} is never given a value"
+            self.claim(Kind.DESCRIPTOR, subject, False, message, "a value", "poison", *ops)
+        elif poison is not False:
+            message = f"the {subject} is poison"
+            self.claim(Kind.POISON, subject, smt.negate(poison), message, "a value", "poison", *ops)
+
+    @contextlib.contextmanager
+    def when(self, premise: Cond) -> Iterator[None]:
+        """Claims made within need hold only if `premise` does."""
+        outer, self.premise = self.premise, smt.all_of(self.premise, premise)
+        try:
+            yield
+        finally:
+            self.premise = outer
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether the rule found too little to say what the results should be."""
+        return any(claim.holds is False for claim in self.claims) or self.has_no_results
+
+    def give_up(self, reason: str, verdict: Verdict = Verdict.UNKNOWN) -> None:
+        self.undecided = self.undecided or (verdict, reason)
+
+    def take(self, *effects: Effect) -> list[Event]:
+        """Remove and return the events that the rule accounts for."""
+        taken = [event for event in self.events if event.effect in effects]
+        if taken:
+            self.events = [event for event in self.events if event.effect not in effects]
+        return taken
+
+    def happens(self, event: Event) -> Cond:
+        return given(event.path, self.path)
+
+    def resolved(self, cond: Cond) -> Cond:
+        """`cond`, with what this site knows of which pointers lie within their objects."""
+        questions = bounds_questions(cond)
+        if not questions:
+            return cond
+        width = self.machine.shapes.pointer().integer
+        objects = [build() for build in self.objects]
+        answers: dict[Atom, Term] = {}
+        for question in questions:
+            distances = [(smt.signed(question.args[0] - start, width), n) for start, n in objects]
+            inside = smt.any_of(*[smt.within(distance, 0, n) for distance, n in distances])
+            answers[question] = smt.ite(inside, 0, 1)
+        for inherited in bounds_questions(smt.all_of(*self.assumptions)):
+            answers[inherited] = 0
+        return smt.Substitution(answers).cond(cond)
+
+    def context(self) -> list[Cond]:
+        """The branches that lead here, and what nearby earlier sites require of related values."""
+        if self._context is None:
+            known = set(smt.leaves(*self.assumptions, *(claim.holds for claim in self.claims)))
+            around = (*self.loop_facts, *self.path)
+            found = [cond for cond in around if not smt.leaves(cond).isdisjoint(known)]
+            count, used = self._earlier_count, 0
+            for other in reversed(self._earlier[max(count - _CONTEXT_SEARCHED, 0) : count]):
+                if used < _CONTEXT_SITES and given(other.path, self.path) is True:
+                    related = [c for c in other.assumptions if not smt.leaves(c).isdisjoint(known)]
+                    known.update(smt.leaves(*related))
+                    found[:0] = related
+                    used += bool(related)
+            found = [cond for cond in dict.fromkeys(found) if cond not in self.assumptions]
+            # Facts that contradict each other would prove anything.
+            possible = (
+                found and self.prover.solver.find([*found, *self.assumptions], small=False).model
+            )
+            self._context = found if possible else []
+        return self._context
+
+    def search(self, *conds: Cond, quick: bool = False) -> smt.Answer:
+        """Look for a valid input on which `conds` hold; it must also be able to get here."""
+        goal = [self.resolved(cond) for cond in (smt.negate(self.trapped), self.premise, *conds)]
+        answer = self.prover.solver.find([*self.assumptions, *goal], quick=quick)
+        if answer.impossible or not self.context():
+            return answer
+        if answer.model and answer.model.satisfies(self.context()):
+            return answer
+        return self.prover.solver.find([*self.assumptions, *self.context(), *goal], quick=quick)
+
+    def proves(self, claim: Cond, *premises: Cond, quick: bool = False) -> bool:
+        return claim is True or self.search(*premises, smt.negate(claim), quick=quick).impossible

@@ -1,0 +1,159 @@
+"""Loads, stores and prefetches: each in-bounds index reaches its element."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from mlir import ir
+
+from lowering import smt
+from lowering.report import Kind
+from lowering.semantics.buffers import Buffer, element_size
+from lowering.semantics.values import Bits, scalars
+from lowering.smt import Term
+from lowering.verify import descriptors
+from lowering.verify.machine.events import Effect, Event, given
+from lowering.verify.proof import Proof
+from lowering.verify.rules.registry import checks, is_scratch
+
+ATTRIBUTES = "nontemporal alignment"
+
+
+def address_of(p: Proof, buffer: Buffer, indices: Sequence[Term]) -> Term:
+    return buffer.aligned + buffer.position(indices) * element_size(buffer.type, p.target)
+
+
+def assume_element(p: Proof, buffer: Buffer, indices: Sequence[Term]) -> None:
+    """What follows for one in-bounds element from the whole buffer lying in one object."""
+    size = element_size(buffer.type, p.target)
+    p.objects.insert(0, lambda: (buffer.aligned, (buffer.reach(indices)[1] + 1) * size))
+    p.assume(
+        None, lambda: smt.implies(buffer.contains(indices), descriptors.fits(p, buffer, indices))
+    )
+
+
+def element_address(p: Proof, buffer: Buffer, operands: Sequence[Bits]) -> Term:
+    """The address that an op's indices select. They are assumed to be in bounds."""
+    indices = [index.signed for index in operands]
+    descriptors.show(p, buffer)
+    p.shown.update({f"index{k}": index for k, index in enumerate(indices)})
+    p.assume("indices are in bounds", lambda: buffer.contains(indices))
+    assume_element(p, buffer, indices)
+    p.is_empty_access = 0 in buffer.sizes
+    return address_of(p, buffer, indices)
+
+
+def claim_address(p: Proof, event: Event, address: Term) -> None:
+    pointer = event.operands[0]
+    if p.is_empty_access:
+        # No index is in bounds, so nothing can be assumed: the formula itself must be right.
+        pointer = Bits(pointer.term, min(pointer.width, p.target.index_width))
+    descriptors.claim_equal(p, Kind.ADDRESS, "address", address, pointer, event.op)
+    block = event.block
+    if block and block.released and block.released.time < event.time:
+        live = smt.negate(given(block.released.path, event.path))
+        message = "the stack memory of the buffer has been released"
+        p.claim(Kind.ADDRESS, "lifetime", live, message, "live", "released", block.released.op)
+
+
+def claim_access(p: Proof, event: Event, type: ir.Type, buffer: Buffer, address: Term) -> None:
+    """That `event`, which moves a value of `type`, is of one element and overstates nothing."""
+    claim_address(p, event, address)
+    shapes, element = p.machine.shapes, buffer.type.element
+    least, room, moved = shapes.stored_size(element), shapes.size(element), shapes.stored_size(type)
+    message = "an element has {expected} bytes, but {actual} are accessed"
+    p.claim(Kind.ADDRESS, "width", smt.within(moved, least, room), message, least, moved, event.op)
+    known = alignment_of(p, p.op, element)
+    stated = alignment_of(p, event.op, type)
+    if stated > known and event.effect in (Effect.LOAD, Effect.STORE):
+        message = "the access claims an alignment of {actual}, but only {expected} is known"
+        aligned = smt.eq(smt.modulo(address, stated), 0)
+        if event.block and isinstance(boundary := event.block.alignment, int):
+            base = event.block.pointer
+            p.assume(None, lambda: smt.eq(smt.modulo(base, boundary), 0))
+        p.assume(None, lambda: smt.eq(smt.modulo(address, known), 0))
+        p.claim(Kind.MISALIGNED, "alignment", aligned, message, known, stated, event.op)
+
+
+def alignment_of(p: Proof, op: ir.Operation, type: ir.Type) -> int:
+    """What an op's attribute says, or else the type's own."""
+    attributes = op.attributes
+    stated = attributes["alignment"].value if "alignment" in attributes else 0
+    return int(stated or p.target.storage(type).alignment)
+
+
+def the_access(p: Proof, effect: Effect) -> Event | None:
+    """The one event that accesses the element, claimed to happen."""
+    events = [event for event in p.take(effect) if not is_scratch(event)]
+    if len(events) > 1 and effect is Effect.STORE and _are_whole(p, events):
+        p.events += events[1:]
+    elif len(events) > 1 or (not events and any(e.effect in _ACCESSES for e in p.events)):
+        p.give_up(f"the element is not accessed by a single {effect.value}")
+    happens = bool(events) and p.happens(events[0])
+    message = f"the lowered code makes no {effect.value}"
+    p.claim(Kind.ADDRESS, effect.value, happens, message, f"a {effect.value}", "none")
+    return events[0] if events else None
+
+
+_ACCESSES = (Effect.COPY, Effect.UPDATE, Effect.SWAP, Effect.LOOP)
+
+
+def _are_whole(p: Proof, stores: Sequence[Event]) -> bool:
+    """Whether each always stores a whole element, to a different place."""
+    size = p.machine.shapes.stored_size
+    whole = all(size(e.op.operands[0].type) == size(p.op.operands[0].type) for e in stores)
+    places = {store.operands[0].term for store in stores}
+    return whole and len(places) == len(stores) and all(p.happens(e) is True for e in stores)
+
+
+def as_element(p: Proof, value: Any, buffer: Buffer) -> Any:
+    """The element in a value that was loaded or stored, which may take in its padding."""
+    shape, found = p.machine.shapes[buffer.type.element], scalars(value)
+    if len(found) != len(shape.slots) or p.target.layout.text.startswith("E"):
+        if [bits.width for bits in found] != [slot.width for slot in shape.slots]:
+            p.give_up("the element is accessed as a type with other parts")
+            return shape.poison
+    return shape.of(bits.resized(slot.width) for bits, slot in zip(found, shape.slots, strict=True))
+
+
+def is_global(p: Proof, buffer: Buffer) -> bool:
+    return any(block.family == "global" for block in p.machine.memory.blocks_in(buffer.aligned))
+
+
+@checks("memref.load", attributes=ATTRIBUTES)
+def load(p: Proof, buffer: Buffer, *indices: Bits) -> Sequence[Any]:
+    address = element_address(p, buffer, indices)
+    event = the_access(p, Effect.LOAD)
+    if event is None:
+        if is_global(p, buffer):
+            p.give_up("a load from a global was folded away")
+        return p.machine.fresh_results(p.op)
+    claim_access(p, event, event.op.result.type, buffer, address)
+    return [as_element(p, event.results[0], buffer)]
+
+
+@checks("memref.store", attributes=ATTRIBUTES)
+def store(p: Proof, _: Any, buffer: Buffer, *indices: Bits) -> Sequence[Any]:
+    address = element_address(p, buffer, indices)
+    if event := the_access(p, Effect.STORE):
+        claim_access(p, event, event.op.operands[0].type, buffer, address)
+        claim_value(p, p.operands[0], as_element(p, event.operands[1], buffer), event)
+    return ()
+
+
+def claim_value(
+    p: Proof, expected: Any, actual: Any, event: Event, kind: Kind = Kind.ADDRESS
+) -> None:
+    for want, bits in zip(scalars(expected), scalars(actual), strict=True):
+        # Poison may be stored as anything.
+        if want.poison is not True and want != bits:
+            descriptors.claim_equal(p, kind, "stored value", want.signed, bits, event.op)
+
+
+@checks("memref.prefetch", attributes="isWrite localityHint isDataCache")
+def prefetch(p: Proof, buffer: Buffer, *indices: Bits) -> Sequence[Any]:
+    address = element_address(p, buffer, indices)
+    for event in p.take(Effect.PREFETCH):
+        claim_address(p, event, address)
+    return ()

@@ -1,0 +1,333 @@
+"""Allocating and freeing: the right number of bytes, the right alignment, the right pointer."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from mlir import ir
+
+from lowering import smt
+from lowering.ir.target import Target
+from lowering.ir.types import MemRef
+from lowering.report import Kind
+from lowering.semantics.buffers import Buffer, Unranked, element_size, laid_out
+from lowering.semantics.values import Bits, signed_max
+from lowering.smt import Cond, Term
+from lowering.smt.terms import ATOMS, Op, parts_of
+from lowering.verify import descriptors
+from lowering.verify.machine.events import Block, Effect, Event
+from lowering.verify.machine.runtime import DEVICE, NAMED
+from lowering.verify.proof import Proof
+from lowering.verify.rules import access, copies
+from lowering.verify.rules.registry import checks
+
+ALLOCATIONS = frozenset({"memref.alloc", "memref.alloca", "memref.realloc", "gpu.alloc"})
+_LARGEST_ALIGNMENT = 1 << 32
+_ADDRESSES = "an allocation that is not empty succeeds, away from the very top of memory"
+
+
+def static_excess(type: MemRef, target: Target, padding: int = 0) -> str | None:
+    """Why no buffer of `type` can exist, if its static part alone does not fit index."""
+    limit, width = signed_max(target.index_width), target.index_width
+    if any(size is not None and size > limit for size in type.shape):
+        return f"a size of {type.type} does not fit a {width}-bit index"
+    if None in type.shape or not (type.is_identity or None not in (type.offset, *type.strides)):
+        return None
+    needed = smt.bounds(laid_out(type, ()).span * element_size(type, target))[0]
+    if needed + padding > limit:
+        return f"{type.type} takes {needed} bytes, which does not fit a {width}-bit index"
+    return None
+
+
+@checks("memref.alloc", "memref.alloca", "gpu.alloc", attributes="alignment hostShared")
+def allocate(p: Proof, *operands: Bits) -> Sequence[Any]:
+    buffer = _new_buffer(p, operands)
+    if buffer is None:
+        return p.machine.fresh_results(p.op)
+    buffer, made = _claim_allocations(p, buffer, Buffer(buffer.type, 0, 0, 0, (), ()))
+    message = "nothing is allocated for a buffer of {expected} bytes"
+    needed = _bytes(p, buffer)
+    p.claim(Kind.UNDERSIZED, "bytes", smt.any_of(made, smt.eq(needed, 0)), message, needed, 0)
+    return [buffer]
+
+
+def _bytes(p: Proof, buffer: Buffer) -> Term:
+    return buffer.span * element_size(buffer.type, p.target)
+
+
+def _new_buffer(p: Proof, operands: Sequence[Bits]) -> Buffer | None:
+    """The buffer that the op asks for; `None` if its type allows none."""
+    type = p.machine.shapes.memref(p.op.results[0].type)
+    assert type
+    if excess := static_excess(type, p.target):
+        always = any(p.happens(trap) is True for trap in p.take(Effect.TRAP))
+        ops = [event.op for event in p.take(Effect.ALLOCATE)]
+        message = f"{excess}, but it is accepted"
+        p.claim(Kind.OVERFLOW, "bytes", always, message, "an error", "accepted", *ops)
+        p.has_no_results = True
+        return None
+    values, dynamic = [bits.signed for bits in operands], type.shape.count(None)
+    buffer = laid_out(type, values[:dynamic], values[dynamic:])
+    descriptors.show(p, buffer)
+    if operands or not type.is_identity or not isinstance(element_size(type, p.target), int):
+        p.assume(
+            "sizes are not negative", lambda: smt.all_of(*[smt.ge(n, 0) for n in buffer.sizes])
+        )
+        p.assume(descriptors.FITS, lambda: descriptors.fits(p, buffer))
+    return buffer
+
+
+def _claim_allocations(p: Proof, buffer: Buffer, otherwise: Buffer) -> tuple[Buffer, Cond]:
+    """The buffer with its pointers, which are `otherwise`'s unless it is allocated; and when it is."""
+    blocks = _blocks(p)
+    allocated, aligned = otherwise.allocated, otherwise.aligned
+    made: Cond = False
+    width = p.machine.shapes[p.op.results[0].type].slots[0].width
+    seen = p.actual[0][:2] if p.actual else None
+    for block in blocks:
+        assert block.event
+        happens = p.happens(block.event)
+        message = "the buffer is allocated twice"
+        once = smt.negate(smt.all_of(made, happens))
+        p.claim(Kind.OVERSIZED, "allocation", once, message, "once", "twice", block.event.op)
+        made, pointer = smt.any_of(made, happens), seen[1].term if seen else p.locate(block)
+        with p.when(happens):
+            _claim_block(p, block, buffer, Bits(pointer, width))
+        allocated = smt.ite(happens, block.pointer, allocated)
+        aligned = (
+            pointer
+            if smt.leaves(pointer) >= smt.leaves(happens)
+            else smt.ite(happens, pointer, aligned)
+        )
+    if seen:
+        # Where nothing is allocated, the buffer has no element to point to.
+        aligned = seen[1].term
+        if p.op.name == "memref.alloca":
+            allocated = smt.ite(made, allocated, seen[0].term)
+    return buffer._replace(allocated=allocated, aligned=aligned), made
+
+
+def _blocks(p: Proof) -> list[Block]:
+    """The blocks allocated for the site. An alloca may have been moved far from it."""
+    is_stack = p.op.name == "memref.alloca"
+    events = [event for event in p.events if event.effect is Effect.ALLOCATE]
+    blocks = [event.block for event in events if event.block]
+    mine = [block for block in blocks if (block.family == "stack") == is_stack]
+    if p.actual:
+        pointed = [b for bits in p.actual[0][:2] for b in p.machine.memory.blocks_in(bits.term)]
+        if any(block not in mine for block in pointed if block in blocks):
+            p.give_up("the buffer is moved between the stack and the heap")
+        if is_stack:
+            pointed = [block for block in dict.fromkeys(pointed) if block.family == "stack"]
+            mine = pointed or mine
+    for block in mine:
+        if block.is_data:
+            p.give_up("the buffer shares its memory with another")
+        if p.op.name == "gpu.alloc" and block.family not in (DEVICE, NAMED):
+            p.give_up("a device buffer comes from a host allocator")
+        block.is_data, block.in_loop = True, block.event in events and p.in_loop
+    p.events = [e for e in p.events if e.effect is not Effect.ALLOCATE or e.block not in mine]
+    p.blocks = mine
+    return mine
+
+
+def _claim_block(p: Proof, block: Block, buffer: Buffer, aligned: Bits) -> None:
+    assert block.event and block.size
+    ops, type = _with_size(block.event.op), buffer.type
+    needed, size = _bytes(p, buffer), block.size.unsigned
+    gap = smt.signed(aligned.term - block.pointer, aligned.width)
+    is_empty = smt.eq(needed, 0)
+    p.objects.append(lambda: (block.pointer, size))
+    p.claim_defined("size of the allocation", block.size.poison, *ops)
+    if block.family == "stack":
+        most = needed
+        if block.released and block.released.time < p.end and p.actual:
+            message = "the buffer is released as soon as it is allocated"
+            p.claim(Kind.FREE, "stack", False, message, "live", "released", block.released.op)
+    else:
+        most = _most_bytes(p, block, needed, gap)
+        p.assume(_ADDRESSES, lambda: smt.any_of(smt.eq(size, 0), smt.gt(block.pointer, 0)))
+    message = "the aligned pointer is {actual}, outside the allocation at {expected}"
+    inside = smt.any_of(is_empty, smt.ge(gap, 0))
+    p.claim(Kind.DESCRIPTOR, "aligned pointer", inside, message, block.pointer, aligned.unsigned)
+    enough, spare = smt.any_of(is_empty, smt.le(gap + needed, size)), smt.le(size, most)
+    if enough is not True or spare is not True:
+        message = f"{type.type} needs {{expected}} bytes, but {{actual}} are allocated"
+        if needed == 0 and isinstance(size, int) and block.family == "stack":
+            count = smt.floor_div(size, element_size(type, p.target))
+            message = f"{type.type} has 0 elements, but {count} are allocated ({size} bytes)"
+        padded = "" if gap == 0 else ", padding for alignment included"
+        p.claim(Kind.UNDERSIZED, "bytes", enough, message + padded, needed + gap, size, *ops)
+        p.claim(Kind.OVERSIZED, "bytes", spare, message + padded, needed + _slack(gap), size, *ops)
+    with p.when(smt.negate(is_empty)):
+        _claim_alignment(p, block, aligned, access.alignment_of(p, p.op, type.element))
+    if block.family == DEVICE and len(block.event.operands) > 2:
+        shared = int("hostShared" in p.op.attributes)
+        flag = block.event.operands[2]
+        message = "the flag for host-shared memory should be {expected}, but is {actual}"
+        same = flag.is_true if shared else smt.negate(flag.is_true)
+        p.claim(Kind.DESCRIPTOR, "host_shared", same, message, shared, flag.unsigned, ops[-1])
+
+
+def _with_size(op: ir.Operation) -> list[ir.Operation]:
+    """An allocating op, after the op that defines its size if that is a constant."""
+    owners = [value.owner for value in op.operands]
+    defining = [owner.operation for owner in owners if not isinstance(owner, ir.Block)]
+    return [*(owner for owner in defining if owner.name == "llvm.mlir.constant"), op]
+
+
+def _most_bytes(p: Proof, block: Block, needed: Term, gap: Term) -> Term:
+    """The bytes, and the padding that is really used; an empty buffer may ask for one byte."""
+    most = smt.maximum(needed, 1) + _slack(gap)
+    if block.rounds_size:
+        most += smt.modulo(-most, block.alignment)
+    boundary = block.alignment if block.rounds_size else 0
+    p.may_trap = smt.any_of(p.may_trap, smt.gt(needed + _slack(gap) + boundary, p.max_bytes))
+    return most
+
+
+def _slack(gap: Term) -> int:
+    """The unit to which a pointer is rounded up, given how far that moves it."""
+    units = [unit for unit in _moduli(gap) if unit <= _LARGEST_ALIGNMENT]
+    return max(min(max(units, default=0), smt.bounds(gap)[1] + 1), 0)
+
+
+def _moduli(term: Term) -> list[int]:
+    found = []
+    for key in {key for monomial in parts_of(term) for key in monomial}:
+        atom = ATOMS[key]
+        if atom.op in (Op.WRAP, Op.DIV) and isinstance(atom.args[1], int):
+            found.append(atom.args[1])
+        for inner in atom.args[1:] if atom.op is Op.ITE else atom.args[:1]:
+            found += _moduli(inner)
+    return found
+
+
+def _claim_alignment(p: Proof, block: Block, aligned: Bits, wanted: int) -> None:
+    assert block.event
+    pointer, given = block.pointer, block.alignment
+    if block.family != "stack" and not block.rounds_size:
+        p.prover.assumptions[f"the {block.family} allocator aligns to {given} bytes"] = None
+    if not isinstance(given, int):
+        p.give_up("the alignment that is asked for is not a constant")
+        return
+    if given < 1 or given & (given - 1):
+        message = "an alignment of {actual} is asked for, which is not a power of two"
+        p.claim(Kind.MISALIGNED, "alignment", False, message, wanted, given, block.event.op)
+        return
+    p.assume(None, lambda: smt.eq(smt.modulo(pointer, given), 0))
+    rest = smt.modulo(aligned.unsigned, wanted)
+    if rest == 0 or (aligned.term == pointer and given % wanted == 0):
+        return
+    atom = smt.as_atom(pointer)
+    assert atom
+    rest = smt.Substitution({atom: pointer - smt.modulo(pointer, given)}).term(rest)
+    # The largest power of two that divides the address.
+    has: Term = wanted
+    for power in reversed(range(wanted.bit_length() - 1)):
+        has = smt.ite(smt.eq(smt.modulo(rest, 2 << power), 0), has, 1 << power)
+    message = (
+        "the buffer should be aligned to {expected} bytes, but may be aligned to only {actual}"
+    )
+    p.claim(Kind.MISALIGNED, "alignment", smt.eq(rest, 0), message, wanted, has, block.event.op)
+
+
+@checks("memref.dealloc", "gpu.dealloc")
+def deallocate(p: Proof, buffer: Buffer | Unranked) -> Sequence[Any]:
+    _claim_freed(p, buffer, p.take(Effect.FREE))
+    return ()
+
+
+def _claim_freed(p: Proof, buffer: Buffer | Unranked, frees: Sequence[Event]) -> None:
+    """That the allocated pointer is freed once, unless it is null."""
+    owners = p.machine.memory.blocks_in(buffer.allocated)
+    freed: Cond = False
+    for event in frees:
+        with p.when(happens := p.happens(event)):
+            pointer = event.operands[0]
+            narrow = pointer._replace(width=min(pointer.width, _pointer_width(p, buffer)))
+            descriptors.claim_equal(
+                p, Kind.FREE, "freed pointer", buffer.allocated, narrow, event.op
+            )
+            message = "the buffer is freed twice"
+            p.claim(Kind.FREE, "free", smt.negate(freed), message, "once", "twice", event.op)
+            _claim_family(p, event, owners)
+        freed = smt.any_of(freed, happens)
+    needless = smt.eq(buffer.allocated, 0)
+    if not owners and isinstance(buffer, Buffer):
+        # A lowering that never allocates an empty buffer need not free one.
+        needless = smt.any_of(needless, buffer.is_empty)
+    p.claim(
+        Kind.FREE, "free", smt.any_of(freed, needless), "the buffer is not freed", "a free", "none"
+    )
+
+
+def _pointer_width(p: Proof, buffer: Buffer | Unranked) -> int:
+    return p.target.layout.pointer(p.target.address_space(buffer.type)).bits
+
+
+def _claim_family(p: Proof, free: Event, owners: Sequence[Block]) -> None:
+    families = {block.family for block in owners if block.event and block.family != "stack"}
+    if p.op.name == "gpu.dealloc":
+        families = {DEVICE}
+    if len(families) == 1 and NAMED not in (wanted := families.pop(), free.name):
+        message = "memory from the {expected} allocator is given to the {actual} one"
+        p.claim(Kind.FREE, "allocator", wanted == free.name, message, wanted, free.name, free.op)
+
+
+@checks("memref.realloc", attributes="alignment")
+def reallocate(p: Proof, old: Buffer, *size: Bits) -> Sequence[Any]:
+    """Either the buffer moves, with what both sizes hold, or it shrinks where it is."""
+    new = _new_buffer(p, size)
+    if new is None:
+        p.take(Effect.FREE, Effect.COPY, Effect.LOOP)
+        return p.machine.fresh_results(p.op)
+    p.shown["old size"] = old.sizes[0]
+    frees = p.take(Effect.FREE)
+    freed = smt.any_of(*map(p.happens, frees))
+    stays = old._replace(
+        allocated=smt.ite(freed, 0, old.allocated), aligned=smt.ite(freed, 0, old.aligned)
+    )
+    new, made = _claim_allocations(p, new, stays)
+    moves = p.take(Effect.COPY, Effect.STRIDED_COPY, Effect.LOOP)
+    width = _pointer_width(p, old)
+    if any(block.replaces for block in p.blocks):
+        _claim_c_realloc(p, old, new)
+        p.events += [*frees, *moves]
+    else:
+        kept = (smt.minimum(old.sizes[0], new.sizes[0]),)
+        with p.when(made):
+            copies.claim_copy(p, moves, old._replace(sizes=kept), new._replace(sizes=kept))
+        with p.when(smt.any_of(made, freed)):
+            _claim_freed(p, old, frees)
+        for move in moves:
+            early = smt.any_of(*[p.happens(free) for free in frees if free.time < move.time])
+            message = "the old buffer is freed before it is copied"
+            safe = smt.negate(smt.all_of(early, p.happens(move)))
+            p.claim(Kind.FREE, "order", safe, message, "copy, free", "free, copy", move.op)
+            if not p.proves(smt.any_of(made, smt.negate(p.happens(move)), new.is_empty)):
+                p.give_up("something is copied though the buffer does not move")
+    with p.when(smt.all_of(smt.negate(made), smt.negate(new.is_empty))):
+        room = smt.ite(freed, 0, _bytes(p, old))
+        message = "the buffer needs {expected} bytes, but stays where it has {actual}"
+        needed = _bytes(p, new)
+        p.claim(Kind.UNDERSIZED, "bytes", smt.le(needed, room), message, needed, room)
+        aligned = Bits(new.aligned, width)
+        descriptors.claim_equal(p, Kind.DESCRIPTOR, "aligned pointer", old.aligned, aligned)
+    return [new]
+
+
+def _claim_c_realloc(p: Proof, old: Buffer, new: Buffer) -> None:
+    """C's realloc keeps each byte's distance from the allocated pointer."""
+    for block in p.blocks:
+        assert block.event
+        with p.when(p.happens(block.event)):
+            replaced = block.replaces or Bits(0, _pointer_width(p, old))
+            descriptors.claim_equal(p, Kind.FREE, "freed pointer", old.allocated, replaced)
+            gaps = old.aligned - old.allocated, new.aligned - new.allocated
+            same = smt.any_of(old.is_empty, new.is_empty, smt.congruent(*gaps, replaced.width))
+            message = (
+                "the elements lay {expected} bytes into the block, but are looked for at {actual}"
+            )
+            p.claim(Kind.COPY, "gap", same, message, *gaps, block.event.op)

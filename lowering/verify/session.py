@@ -1,0 +1,166 @@
+"""One source file being verified: its sites, their verdicts so far, and the final report."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterable
+
+from mlir import ir
+
+from lowering.ir import bindings
+from lowering.ir.source import PARSED_NAME, Source, file_location
+from lowering.ir.types import UnsupportedError
+from lowering.report import Kind, Position, Verdict
+from lowering.verify.decide import Judgement, decide, not_lowered, unknown
+from lowering.verify.lowered import Lowered
+from lowering.verify.machine import Machine
+from lowering.verify.options import Options
+from lowering.verify.proof import Proof, Prover
+from lowering.verify.results import Report, Site
+from lowering.verify.rules import apply_rule
+from lowering.verify.sites import DEVICE_OPS, SourceSite, find_sites, modules_in
+from lowering.verify.tool import Run
+
+Progress = Callable[[int, int], None]
+# Printing one op costs as much as printing its function.
+_OPS_PRINTED = 50
+_LONGEST_LINE = 300
+
+
+class Session:
+    def __init__(
+        self,
+        source: Source,
+        options: Options,
+        progress: Progress | None,
+        parent: Session | None = None,
+    ) -> None:
+        self.source, self.options = source, options
+        self.progress = progress or (lambda done, total: None)
+        self.context: ir.Context = (
+            parent.context
+            if parent
+            else bindings.make_context(allow_unregistered=True, threads=False)
+        )
+        self.prover: Prover = parent.prover if parent else Prover(options)
+        self.module = source.parse(self.context)
+        self.scopes = modules_in(self.module.operation)
+        self.sites = find_sites(self.scopes)
+        self.verdicts: dict[int, Judgement] = {}
+        # What is wrong with the tool as a whole, where no site is to blame.
+        self.overall: Judgement | None = None
+        self.notes: dict[str, None] = {}
+        self.instrumented = False
+        self.failure: Run | None = None
+        self.blamed_lines: tuple[int, ...] = ()
+        self.index_width = options.index_width
+        self.lowers_device_ops = True
+        # The functions that are still in the output.
+        self.surviving: set[str] = set()
+        self._printed = 0
+
+    def note(self, text: str) -> None:
+        self.notes[text] = None
+
+    def position(self, site: SourceSite) -> Position:
+        return self.source.position(site.op.location)
+
+    def fail_all(self, judgement: Judgement) -> None:
+        if self.sites:
+            self.verdicts.update(dict.fromkeys(range(len(self.sites)), judgement))
+        else:
+            self.overall = judgement
+
+    def record(self, lowered: Lowered, verdicts: Iterable[tuple[int, Judgement]]) -> None:
+        """Keep verdicts, with their ops as text: the lowered module may not outlive this call."""
+        for number, judgement in verdicts:
+            if judgement.ops:
+                texts = filter(None, (self._text_of(op, lowered.source) for op in judgement.ops))
+                judgement = judgement._replace(ops=(), lowered=tuple(texts))
+            self.verdicts[number] = judgement
+
+    def _text_of(self, op: ir.Operation, source: Source) -> str:
+        place = file_location(op.location)
+        text = source.at(*place[1:]).source_line if place and place[0] == PARSED_NAME else None
+        if not text or op.name not in text:
+            self._printed += 1
+            if self._printed > _OPS_PRINTED:
+                return ""
+            text = op.get_asm(binary=True, assume_verified=True, large_elements_limit=16)
+            text = text.decode(errors="replace").partition("\n")[0]
+        text = text.strip()
+        return text if len(text) <= _LONGEST_LINE else text[:_LONGEST_LINE] + "..."
+
+    def finish_reading(self, lowered: Lowered) -> None:
+        """Judge the globals, which need no pairing, and note what the tool chose."""
+        for site in self.sites:
+            if site.name == "memref.global":
+                self.record(lowered, [(site.number, self._judge_global(site, lowered))])
+        self.surviving = {name for scope in lowered.scopes.values() for name in scope.symbols}
+        widths = list(lowered.index_widths)
+        self.index_width = self.index_width or next(iter(widths), None)
+        if widths and widths != [64]:
+            self.note(f"index is {' or '.join(map(str, widths))} bits wide")
+        self.lowers_device_ops = bool(re.search(rb"\bmgpu[A-Z]", lowered.source.data))
+
+    def _judge_global(self, site: SourceSite, lowered: Lowered) -> Judgement:
+        program = lowered.program(site.scope)
+        name = next((n for n, op in site.scope.symbols.items() if op == site.op), "")
+        found = program.symbols.get(name) if program else None
+        if program is None or found is None:
+            return unknown("the global is not in the output")
+        if found.name != "llvm.mlir.global":
+            return not_lowered(site.name, found.name)
+        proof = Proof(self.prover, site.op, Machine(program, {}), (), (), ())
+        try:
+            apply_rule(proof, (), ())
+        except UnsupportedError as error:
+            return Judgement(Verdict.UNSUPPORTED, str(error))
+        return decide(proof)
+
+    def report(self) -> Report:
+        sites = self.sites
+        if not self.lowers_device_ops and any(site.name not in DEVICE_OPS for site in sites):
+            # A memref conversion is not at fault for leaving another dialect alone.
+            kept = [
+                s
+                for s in sites
+                if s.name not in DEVICE_OPS or self._kind(s) is not Kind.NOT_LOWERED
+            ]
+            if len(kept) < len(sites):
+                self.note(
+                    f"{len(sites) - len(kept)} gpu memory ops are left as they were, and not checked"
+                )
+            sites = kept
+        missing = unknown("it could not be found in the output")
+        results = [
+            _site(
+                site.function,
+                site.name,
+                self.position(site),
+                self.verdicts.get(site.number, missing),
+            )
+            for site in sites
+        ]
+        if self.overall:
+            results.append(_site("", "builtin.module", Position(self.source.name), self.overall))
+        return Report(
+            tuple(results),
+            tuple(self.prover.assumptions),
+            tuple(self.notes),
+            self.instrumented,
+            self.failure,
+            tuple(self.prover.queries),
+            self.index_width,
+            self.blamed_lines,
+        )
+
+    def _kind(self, site: SourceSite) -> Kind | None:
+        return self.verdicts[site.number].kind if site.number in self.verdicts else None
+
+
+def _site(function: str, op: str, position: Position, j: Judgement) -> Site:
+    return Site(
+        function, op, position, j.verdict, j.message, j.kind, j.expected, j.actual,
+        j.counterexample, j.cause, j.lowered, j.subject,
+    )  # fmt: skip
