@@ -17,7 +17,8 @@ from lowering.verify import Options, Outcome, Run, Site, Tool, verify_tool
 
 # A batch that takes this long is suspected of hanging. Only the user's timeout confirms it.
 _PATIENCE_SECONDS, _PATIENCE_PER_CASE = 2.0, 0.02
-_ERROR = re.compile(r"^(.*?):(\d+):\d+: error: (.*)", re.MULTILINE)
+_LOCATED_ERROR = re.compile(r":\d+:\d+: error: (.*)")
+_VERIFIER_ERROR = re.compile(r"'(?!memref|gpu)[\w.]+' op |offset \d+ is out|expected result type")
 # Each op that reaches an element computes its address in the same way.
 ACCESS_OPS = frozenset(
     f"memref.{op}" for op in ("load", "store", "atomic_rmw", "generic_atomic_rmw", "prefetch")
@@ -211,16 +212,20 @@ def _rightly_refused(function: Function) -> Judged:
 
 def _failure_of(run: Run) -> Site:
     """A run that did not finish, as a site of no op."""
-    error = _ERROR.search(run.diagnostics)
-    said = error[3] if error else _last_words(run.diagnostics)
-    happened = "refused valid input" if run.outcome is Outcome.REFUSED else run.summary
+    kind, said = Kind.CRASH, _last_words(run.diagnostics)
+    happened = run.summary
+    if run.outcome is Outcome.REFUSED and (error := _LOCATED_ERROR.search(run.diagnostics)):
+        kind, happened, said = Kind.NOT_LOWERED, "refuses valid input", error[1]
+        if _VERIFIER_ERROR.match(said):
+            kind, happened = Kind.INVALID_OUTPUT, "makes IR that its own verifier rejects"
+    cause = _without_specifics(f"{happened}: {said}")
     if run.outcome in (Outcome.TIMED_OUT, Outcome.FLOODED):
         said, cause = "", run.outcome.value
         happened = "hangs" if run.outcome is Outcome.TIMED_OUT else "floods its output"
-    else:
-        cause = _without_specifics(f"{happened}: {said}")
     message = f"the tool {happened}{': ' * bool(said)}{said[:300]}"
-    fields = (message, Kind.CRASH, "a lowered module", run.summary)
+    # The time limit that it ran into depends on the machine's load.
+    actual = "no end" if run.outcome is Outcome.TIMED_OUT else run.summary
+    fields = (message, kind, "a lowered module", actual)
     return Site("", "", Position(""), Verdict.REFUTED, *fields, cause=cause)
 
 

@@ -63,6 +63,7 @@ def audit(
     bench = Bench(tool, options or Options())
     broken = failure_on_anything(first_contact(bench))
     dialect = dialect_of(bench, ask=broken is None)
+    bench.options = bench.options._replace(index_width=dialect.index_width)
     plan = Plan(ops, 1 if broken else settings.cases, settings.seed, dialect)
     jobs = settings.jobs or available_cores()
     if broken and plan.count:

@@ -37,17 +37,16 @@ def explain(
 ) -> tuple[list[Fault], list[str]]:
     """The findings, and the ops that are never lowered but make no finding."""
     never = outcomes.tally.never_lowered()
-    tasks = [
-        _Task(
-            dialect,
-            symptom,
-            outcomes.examples[symptom],
-            cases,
-            [spoiler for spoiler in outcomes.spoilers if spoiler.symptom == symptom],
-        )
-        for symptom, cases in outcomes.failures.items()
-        if symptom.kind is not Kind.NOT_LOWERED or symptom.ops not in never
-    ]
+    tasks, summed_up = [], []
+    for symptom, cases in outcomes.failures.items():
+        example = outcomes.examples[symptom]
+        if symptom.kind is Kind.NOT_LOWERED:
+            ops = [{symptom.ops} if symptom.ops else {s.op for s in c.steps} for c in cases]
+            pairs = list(zip(cases, ops, strict=True))
+            summed_up += [(op, case, example) for case, of in pairs for op in of & set(never)]
+            cases = [case for case, of in pairs if of.isdisjoint(never)]
+        spoilers = [spoiler for spoiler in outcomes.spoilers if spoiler.symptom == symptom]
+        tasks += [_Task(dialect, symptom, example, cases, spoilers)] * bool(cases)
     tasks.sort(key=lambda task: (-len(task.cases), task.symptom))
     found: list[tuple[Fault, Site, Function | None]] = []
     for task, groups in zip(tasks, workers.map(_group, tasks), strict=True):
@@ -59,7 +58,10 @@ def explain(
     if len(never) == len(outcomes.tally.table()):
         excused = []
     if left := [op for op in never if op not in excused]:
-        found.append(_never_lowered(left, outcomes, dialect))
+        case, site = next((case, site) for op, case, site in summed_up if op == left[0])
+        function = write(case, dialect)
+        assert function is not None
+        found.append((_never_lowered(left, outcomes, function), site, None))
     found.sort(key=lambda entry: (list(Kind).index(entry[0].kind), entry[0].op, entry[0].input))
     faults = [fault for fault, _, _ in found]
     if with_tests:
@@ -107,14 +109,9 @@ def _conflict(site: Site, functions: Sequence[Function]) -> Fault:
     return Fault(site.kind, op, message, text, site.expected, site.actual, 1, {op: 1}, site.cause)
 
 
-def _never_lowered(
-    ops: list[str], outcomes: Outcomes, dialect: Dialect
-) -> tuple[Fault, Site, Function | None]:
-    symptom = next(s for s in outcomes.failures if s.ops == ops[0] and s.kind is Kind.NOT_LOWERED)
-    function = write(outcomes.failures[symptom][0], dialect)
-    assert function is not None
+def _never_lowered(ops: list[str], outcomes: Outcomes, function: Function) -> Fault:
     counts = {op: outcomes.tally.left[op] for op in ops}
-    fault = Fault(
+    return Fault(
         Kind.NOT_LOWERED,
         ops[0],
         f"the tool lowers no case of {', '.join(ops)}",
@@ -126,7 +123,6 @@ def _never_lowered(
         NEVER_LOWERED,
         tuple(ops),
     )
-    return fault, outcomes.examples[symptom], function
 
 
 def _test(bench: Bench, task: tuple[Fault, Site, Function | None, Dialect]) -> Test:

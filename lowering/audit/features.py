@@ -31,6 +31,13 @@ def traits_of(function: Function) -> frozenset[str]:
     return frozenset(traits)
 
 
+def gist(triggers: frozenset[str]) -> frozenset[str]:
+    """Less the ranks and magnitudes, in which minimal cases of one cause may well differ."""
+    sized = "too large for index" in triggers
+    vague = ("rank", "size >=", "alignment >=", *(("size =", "unusual") if sized else ()))
+    return frozenset(trigger for trigger in triggers if not trigger.startswith(vague))
+
+
 def complexity(function: Function) -> tuple[int, int, int, int, str]:
     """The order in which the shrinker prefers cases."""
     text = function.text()
@@ -87,7 +94,7 @@ def _type_edges(type: Buffer) -> Iterator[str]:
 def _size_edges(size: Number) -> Iterator[str]:
     if size.dynamic:
         yield "dynamic size"
-    elif size in (ZERO, ONE) or size.value not in LADDER:
+    elif size in (ZERO, ONE) or (size.value not in LADDER and size.value < 1 << 16):
         yield f"size = {size}"
     if not size.dynamic:
         yield from _at_least("size", size.value)

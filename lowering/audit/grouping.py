@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from lowering.audit.batch import Spoiler
 from lowering.audit.bench import ACCESS_OPS, Bench, Symptom
-from lowering.audit.features import complexity, edges_of
+from lowering.audit.features import complexity, edges_of, gist
 from lowering.audit.grammar import Case, Dialect, Function, write
 from lowering.audit.shrink import first_failing, shrink
 from lowering.verify import Site
@@ -68,7 +68,7 @@ def group_failures(
         if found is None:
             break
         minimal, site = shrink(bench, found[0], symptom, found[1])
-        triggers = edges_of(minimal)
+        triggers = gist(edges_of(minimal))
         if symptom.ops == "access":
             triggers -= {step.op for step in minimal.case.steps}
         known = next((group for group in groups if group.triggers <= triggers), None)
@@ -80,7 +80,7 @@ def group_failures(
     for function in list(rest):
         nearest = min(groups, key=lambda group: len(group.triggers - edges[function]))
         nearest.ops[_op_at_fault([s.op for s in function.case.steps], symptom, nearest)] += 1
-    return groups
+    return [group for group in groups if group.ops]
 
 
 def _op_at_fault(ops: list[str], symptom: Symptom, group: Group) -> str:

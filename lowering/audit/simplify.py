@@ -78,6 +78,8 @@ def _types(type: Buffer) -> Iterator[Buffer]:
     yield from (identity, type._replace(space=0), type._replace(ranked=True))
     yield from (type._replace(element=element) for element in (*PLAIN_ELEMENTS, "i8", "i24"))
     yield Buffer(small)
+    if not type.rank:
+        yield type._replace(shape=(_TWO,), layout=None if type.layout is None else (ONE,))
     for shape in (small, (_TWO,) * type.rank, *_each_changed(type.shape, (_TWO,))):
         yield type._replace(shape=shape).grounded()
     if type.layout is not None:
