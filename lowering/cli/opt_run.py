@@ -15,7 +15,7 @@ from lowering.cli.forking import core_count
 from lowering.cli.opt_arguments import SPLIT_MARKER
 from lowering.cli.process import keep_until_exit
 from lowering.convert.api import compile_source
-from lowering.convert.options import Options
+from lowering.convert.options import Emit, Options
 from lowering.convert.pipeline import PASS_NAME, Pipeline, check_passes, elements_of
 from lowering.convert.types import Targets
 from lowering.ir import bindings, printing
@@ -100,6 +100,12 @@ class _Job:
             for stage, seconds in pipeline.seconds.items():
                 self.seconds[stage] += seconds
 
+    def _compile_for_check(self, source: Source) -> bytes:
+        """The same IR with its locations, stopping short of LLVM IR, which verify does not read."""
+        emit: Emit = "mlir" if self._args.emit == "mlir" else "llvm-dialect"
+        pipeline = Pipeline(source, self._options, targets=self._targets)
+        return compile_source(pipeline, self._context, emit, Style(debug_info=True), self._passes)
+
     def _suits_slices(self, source: Source) -> bool:
         is_plain = self._style == Style() and self._args.emit == "mlir" and not self._passes
         return (
@@ -121,6 +127,10 @@ class _Job:
         with self._context.attach_diagnostic_handler(collect):
             try:
                 output = self._compile(source)
+                if self._args.check:
+                    from lowering.cli.opt_check import unproved
+
+                    findings += unproved(source, self._compile_for_check)
             except Error as error:
                 return b"", [*findings, *error.findings]
         return output, findings

@@ -1,0 +1,157 @@
+"""Times each command and its Python API beside its peer, as whole processes in one run."""
+
+import argparse
+import pathlib
+import random
+import shlex
+import sys
+import tempfile
+from collections.abc import Iterator
+
+from benchmark import inputs, instructions
+from benchmark.measure import side_by_side
+
+MLIR = "mlir-opt-22 --finalize-memref-to-llvm"
+TO_LLVM = (
+    "mlir-opt-22 --convert-vector-to-scf --convert-scf-to-cf --convert-vector-to-llvm "
+    "--finalize-memref-to-llvm --convert-math-to-llvm --convert-arith-to-llvm "
+    "--convert-ub-to-llvm --convert-func-to-llvm --convert-cf-to-llvm --reconcile-unrealized-casts"
+)
+TRANSLATE = "mlir-translate-22 --mlir-to-llvmir"
+RUN = "mlir-runner-22 -O0 -e main --entry-point-result=void"
+
+# What is timed, its command, and the peer's name and command.
+Row = tuple[str, str, str, str]
+
+
+def python(code: str, *arguments: object) -> str:
+    return shlex.join([sys.executable, "-c", f"import sys; {code}", *map(str, arguments)])
+
+
+START = "the bindings and a context", python("from mlir import ir; ir.Context()")
+LOWER = (
+    "import lowering; sys.stdout.write(lowering.lower(open(sys.argv[1]).read(), emit=sys.argv[2]))"
+)
+SOURCE = "import lowering; source = lowering.Source.read(sys.argv[1]); "
+
+
+class Bench:
+    """Each public method is a group of rows."""
+
+    def __init__(self, folder: pathlib.Path, seed: int) -> None:
+        self._folder = folder
+        self._rng = random.Random(seed)
+
+    def _file(self, text: str) -> pathlib.Path:
+        path = self._folder / f"{self._rng.getrandbits(32)}.mlir"
+        path.write_text(text)
+        return path
+
+    def lower(self) -> Iterator[Row]:
+        rng = self._rng
+        for name, text in {
+            "20,000 allocas, 100 to a function": inputs.allocas(rng, 20_000, 100),
+            "20,000 allocas in one function": inputs.allocas(rng, 20_000, 20_000),
+            "20,000 allocas, each returned": inputs.returned_allocas(rng, 20_000),
+            "50,000 lines of programs": inputs.programs(rng, 50_000),
+        }.items():
+            path = self._file(text)
+            yield name, f"memref-opt {path}", "mlir-opt-22", f"{MLIR} {path}"
+            yield f"{name} (API)", python(LOWER, path, "mlir"), "mlir-opt-22", f"{MLIR} {path}"
+        peer = "mlir-opt-22, mlir-translate", f"{TO_LLVM} {path} | {TRANSLATE}"
+        yield "the same to LLVM IR", f"memref-opt --emit=llvm-ir {path}", *peer
+        yield "the same to LLVM IR (API)", python(LOWER, path, "llvm-ir"), *peer
+        small = self._file(inputs.allocas(rng, 7, 7))
+        yield "ten lines", f"memref-opt {small}", *START
+        yield "ten lines (API)", python(LOWER, small, "mlir"), *START
+
+    def xdsl(self) -> Iterator[Row]:
+        path = self._file(inputs.accesses(self._rng, 5_000))
+        peer = (
+            f"xdsl-opt -p convert-memref-to-ptr,convert-ptr-type-offsets,convert-ptr-to-llvm {path}"
+        )
+        yield "5,000 loads and stores", f"memref-opt {path}", "xDSL", peer
+
+    def scale(self) -> Iterator[Row]:
+        for name, make in {
+            "functions": lambda n: inputs.programs(self._rng, 100 * n),
+            "one function": lambda n: inputs.allocas(self._rng, 20 * n, 20 * n),
+            "loop depth": lambda n: inputs.nested_loops(self._rng, n),
+        }.items():
+            small, large = self._file(make(90)), self._file(make(900))
+            for command in ("memref-opt", "memref-check lint --select=empty-access"):
+                title = f"{command.split(' --')[0]}: ten times the {name}"
+                yield title, f"{command} {large}", "itself", f"{command} {small}"
+
+    def verify(self) -> Iterator[Row]:
+        tool = MLIR
+        api = (
+            f"{SOURCE}from lowering.verify import Tool, verify_tool; "
+            f"sys.exit(verify_tool(source, Tool({tool.split()})).status)"
+        )
+        for count in (5_000, 10):
+            path = self._file(inputs.runnable_allocations(self._rng, count))
+            peer = "compiling and running", f"{TO_LLVM} {path} | {RUN}"
+            yield f"verify {count:,} allocations", f"memref-check verify {path} -- {tool}", *peer
+            yield f"verify {count:,} allocations (API)", python(api, path), *peer
+
+    def lint(self) -> Iterator[Row]:
+        api = f"{SOURCE}from lowering.lint import lint; lint(source)"
+        for lines in (50_000, 10):
+            path = self._file(inputs.programs(self._rng, lines))
+            name = "lint 50,000 lines" if lines > 10 else "lint one program"
+            yield name, f"memref-check lint {path}", "memref-opt", f"memref-opt {path}"
+            yield f"{name} (API)", python(api, path), "memref-opt", f"memref-opt {path}"
+
+    def others(self) -> Iterator[Row]:
+        for count in (5_000, 2):
+            path = self._file(inputs.kernels(self._rng, count))
+            command = f"memref-check kernel-args --target=gfx90a {path}"
+            yield f"kernel-args on {count:,} kernels", command, "mlir-opt-22", f"mlir-opt-22 {path}"
+        yield "explain", "memref-check explain 'memref<3x?x4xf32>'", *START
+        yield "probe libc", "memref-check probe libc", *START
+
+
+def print_instruction_counts(folder: pathlib.Path) -> None:
+    print("\n| Program at -O2 | Instructions | With size checks | MLIR 22 | Ratio |")
+    print("|---|--:|--:|--:|--:|")
+    for program in inputs.CPU_CORPUS:
+        path = folder / program.name
+        path.write_text(inputs.larger_corpus_run(program))
+        ours, checked, theirs = (
+            instructions.count(command, folder)
+            for command in (
+                f"memref-opt --emit=llvm-ir --no-size-checks {path}",
+                f"memref-opt --emit=llvm-ir {path}",
+                f"{TO_LLVM} {path} | {TRANSLATE}",
+            )
+        )
+        print(f"| {program.stem} | {ours:,} | {checked:,} | {theirs:,} | {ours / theirs:.3f} |")
+
+
+def main() -> None:
+    groups = [name for name in vars(Bench) if not name.startswith("_")]
+    parser = argparse.ArgumentParser(prog="tools/bench", description=__doc__)
+    parser.add_argument("groups", nargs="*", help=f"any of: {', '.join(groups)}, instructions")
+    parser.add_argument("--seed", type=int, default=random.randrange(10**6), help="default: fresh")
+    parser.add_argument("--rounds", type=int, default=5)
+    args = parser.parse_args()
+    chosen = args.groups or [*groups, "instructions"]
+    if unknown := set(chosen) - {*groups, "instructions"}:
+        parser.error(f"unknown group: {', '.join(unknown)}")
+    print(f"Seed {args.seed}; medians of {args.rounds} runs.\n")
+    print("| Work | Seconds | MB | Beside | Time ratio | CPU ratio | Memory ratio |")
+    print("|---|--:|--:|---|--:|--:|--:|")
+    with tempfile.TemporaryDirectory() as name:
+        bench = Bench(pathlib.Path(name), args.seed)
+        for group in (group for group in chosen if group in groups):
+            for work, command, peer, peer_command in getattr(bench, group)():
+                ours, theirs = side_by_side([command, peer_command], args.rounds)
+                ratios = " | ".join(f"{a / b:.2f}" for a, b in zip(ours, theirs, strict=True))
+                cost = f"{ours.seconds:.2f} | {ours.megabytes:.0f}"
+                print(f"| {work} | {cost} | {peer} | {ratios} |", flush=True)
+        if "instructions" in chosen:
+            print_instruction_counts(pathlib.Path(name))
+
+
+main()
