@@ -73,7 +73,8 @@ class _Job:
             trace_zero_size=args.trace_zero_size,
         )
         self._options = check_passes(self._passes, options, self._context)
-        if self._passes and self._passes[-1].startswith(PASS_NAME):
+        is_last = self._passes and self._passes[-1].startswith(PASS_NAME)
+        if is_last and (len(self._passes) == 1 or args.emit != "mlir"):
             # Running last is the default, and a whole program needs other passes before ours.
             self._passes.pop()
         self._style = Style(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import fcntl
 import gc
 import os
 import signal
@@ -12,7 +13,7 @@ from typing import NoReturn
 
 from lowering.report import Error
 
-_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGIO)
 # Room for walks that recurse a few frames for each level of nesting that we allow.
 _RECURSION_LIMIT = 20_000
 
@@ -28,8 +29,13 @@ def run_command(name: str, command: Callable[[], int], error_status: int) -> NoR
     process survives. The parent turns that into an error.
     """
     signal.pthread_sigmask(signal.SIG_BLOCK, _STOP_SIGNALS)
+    lifeline, held_by_parent = os.pipe()
     child = os.fork()
     if child == 0:
+        os.close(held_by_parent)
+        # If the parent is killed, the pipe closes and SIGIO stops the child.
+        fcntl.fcntl(lifeline, fcntl.F_SETOWN, os.getpid())
+        fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
         os._exit(_run(name, command, error_status))
     for number in _STOP_SIGNALS:
         signal.signal(number, lambda number, _: _stop(child, number))

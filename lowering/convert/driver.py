@@ -113,7 +113,12 @@ class _Driver:
         for old, new in replacements:
             if next(old.uses, None) is not None:
                 value, type = b.to_llvm(new), old.type
-                old.replace_all_uses_with(value if value.type == type else b.bridge(value, type))
+                if isinstance(type, ir.IndexType):
+                    # Beside its definition, it stays a valid symbol for the affine ops that use it.
+                    value = b.cast_once(value, type)
+                elif value.type != type:
+                    value = b.bridge(value, type)
+                old.replace_all_uses_with(value)
         op.erase()
 
 

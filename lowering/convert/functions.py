@@ -46,15 +46,13 @@ def call(b: Builder, function: Function, *arguments: Operand) -> ir.Value:
 
 
 def call_unless(b: Builder, skip: Condition, function: Function, *arguments: Operand) -> ir.Value:
-    """Call unless `skip` holds, in which case a pointer result is null."""
+    """Call unless `skip` holds at run time, in which case a pointer result is null."""
     if skip is False:
         return call(b, function, *arguments)
-    if skip is True:
-        return None if function.result is None else b.null(function.result)
 
     def body(skip: ir.Value, *arguments: ir.Value) -> ir.Value:
         with leave_if(b, skip):
-            return_(b, call_unless(b, True, function, *arguments))
+            return_(b, function.result and b.null(function.result))
         return call(b, function, *arguments)
 
     name = f"{function.name.removeprefix('__memref_').strip('_')}_unless"

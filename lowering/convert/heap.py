@@ -70,33 +70,50 @@ def allocate(
         tracing.trace_if(b, empty, f"empty buffer: {action}")
         if allocator.policy == "promote":
             size, empty = b.select(empty, 1, size, size_t), False
-    size = b.add(size, alignment - 1, size_t)
-    arguments = [_round_down(b, size, alignment)] if allocator.aligns else [size]
-    if allocator.aligns:
-        arguments.insert(0, alignment)
-
-    width = _size_parameter(b, allocator.allocate)
-    parameters = [width.type] * len(arguments) + [value.type for value in extra]
-    function = functions.external(b, allocator.allocate, parameters, b.types.generic_pointer)
-    arguments = [b.resize(argument, size_t, width) for argument in arguments]
-    pointer = functions.call_unless(b, empty, function, *arguments, *extra)
-    aligned = pointer if allocator.aligns or empty is True else _align_up(b, pointer, alignment)
+    if empty is True:
+        pointer = aligned = b.null()
+    else:
+        pointer = _request(
+            b, allocator, b.add(size, alignment - 1, size_t), alignment, empty, extra
+        )
+        aligned = pointer if allocator.aligns else _align_up(b, pointer, alignment)
     if element.space:
         is_same = aligned is pointer
         pointer = b.into_space(pointer, element.space)
         aligned = pointer if is_same else b.into_space(aligned, element.space)
-    if empty is False and allocator.policy == "null":
-        b.allocated.add(pointer)
+    if isinstance(empty, bool) and allocator.policy == "null":
+        b.is_null[pointer] = empty
     return Descriptor(b.site, info, pointer, aligned, layout.offset, sizes, layout.strides)
 
 
+def _request(
+    b: Rewriter,
+    allocator: Allocator,
+    padded_size: Operand,
+    alignment: int,
+    skip: Condition,
+    extra: Sequence[ir.Value],
+) -> ir.Value:
+    sizes = [padded_size]
+    if allocator.aligns:
+        sizes = [alignment, _round_down(b, padded_size, alignment)]
+    width = _size_parameter(b, allocator.allocate)
+    parameters = [width.type] * len(sizes) + [value.type for value in extra]
+    function = functions.external(b, allocator.allocate, parameters, b.types.generic_pointer)
+    sizes = [b.resize(size, b.types.size_t, width) for size in sizes]
+    return functions.call_unless(b, skip, function, *sizes, *extra)
+
+
 def free(b: Rewriter, allocator: Allocator, memref: Descriptor, *extra: ir.Value) -> None:
-    allocated = b.value(memref.allocated)
-    pointer = b.into_space(allocated, 0) if memref.info.element.space else allocated
-    is_null: Condition = False
+    allocated, shape = b.value(memref.allocated), memref.info.facts.shape
+    is_null: Condition | None = False
     # Rank 0 tells nothing: it may be the base buffer of an empty memref.
-    has_elements = memref.sizes and all(memref.info.facts.shape or [None])
-    if allocator.policy == "null" and not has_elements and allocated not in b.allocated:
+    if allocator.policy == "null" and not (shape and all(shape)):
+        is_null = b.is_null.get(allocated)
+    if is_null is True:
+        return
+    pointer = b.into_space(allocated, 0) if memref.info.element.space else allocated
+    if is_null is None:
         is_null = b.compare("eq", pointer, b.null())
     parameters = [b.types.generic_pointer, *(value.type for value in extra)]
     function = functions.external(b, allocator.free, parameters)

@@ -27,10 +27,11 @@ def lower_program(pipeline: Pipeline, module: ir.Operation) -> None:
     except UnsupportedError as error:
         raise Error(Finding(str(error), pipeline.source.position(module.location))) from None
     program = _Program(pipeline, module)
-    # Our pass runs before any that folds: MLIR's folders miscompile views and drop allocations.
+    # Our pass runs before any that folds, which would drop an unused allocation and its trap.
     program.on_functions("affine.", "lower-affine")
     if program.has("gpu."):
         kernels.prepare(pipeline, module)
+    if program.has(("affine.", "gpu.")):
         program = _Program(pipeline, module)
     pipeline.lower(module)
     _expand_to_loops(program)

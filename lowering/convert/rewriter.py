@@ -28,8 +28,8 @@ class Rewriter(Builder):
         self.lowered: dict[ir.Value, Lowered] = {}
         # What to do just before an op is erased, when the ops inside it are gone.
         self.before_erasing: dict[ir.Operation, Callable[[], Lowered | None]] = {}
-        # Pointers from an allocator that was asked for at least one byte.
-        self.allocated: set[ir.Value] = set()
+        # Whether an allocated pointer is null, where the `null` policy has settled that.
+        self.is_null: dict[ir.Value, bool] = {}
         # The gpu ops of the function, numbered in order.
         self.gpu_order: dict[ir.Operation, int] = {}
         self._static_layouts: dict[tuple[MemRefInfo, int], Layout] = {}
@@ -40,7 +40,7 @@ class Rewriter(Builder):
         self.erase_markers()
         self.scopes.forget_blocks()
         self.lowered.clear()
-        self.allocated.clear()
+        self.is_null.clear()
 
     def info(self, value: ir.Value) -> MemRefInfo:
         return self.types.memref(value.type)
@@ -131,11 +131,11 @@ class Rewriter(Builder):
         if converted == type:
             return value
         if value not in self.lowered:
-            self.lowered[value] = self.foreign(value, converted)
+            self.lowered[value] = self.cast_once(value, converted)
         return self.lowered[value]
 
-    def foreign(self, value: ir.Value, type: ir.Type) -> ir.Value:
-        """Cast a value that is not ours just after its definition, where all users can share it."""
+    def cast_once(self, value: ir.Value, type: ir.Type) -> ir.Value:
+        """Cast a value just after its definition, where all users can share it."""
         return self._cast_after(value.owner, value, type)
 
     def _cast_after(

@@ -50,6 +50,9 @@ class Element:
         self.size, self.alignment, self.scalable = types.target.storage(memref.element)
         # `None` unless it is a scalar.
         self.bits = types.target.scalar_bits(self.type)
+        # LLVM's default layout, which applies until a target is set, aligns no integer past 8.
+        is_understated = self.alignment > max(8, Target(layout="").storage(self.type).alignment)
+        self._stated_alignment = self.alignment if is_understated else None
         self.space = types.target.address_space(memref)
         self.pointer = types.pointer(self.space)
         # What tells apart the helpers for different elements.
@@ -57,6 +60,10 @@ class Element:
         # Offsets from a pointer are signed, both as index and inside getelementptr.
         offset_bits = types.target.layout.pointer(self.space).index_bits
         self.max_bytes = min(types.index.max, (1 << (offset_bits - 1)) - 1)
+
+    def alignment_to_state(self, requested: int | None) -> int | None:
+        """For an alloca or a global: what is asked, but never below the element's own."""
+        return max(requested, self.alignment) if requested else self._stated_alignment
 
 
 class MemRefInfo:

@@ -6,7 +6,6 @@ import codecs
 import functools
 import os
 import re
-import sys
 from typing import Any
 
 from mlir import ir
@@ -39,7 +38,7 @@ class Source:
         """Read a file; `-` is standard input."""
         name = STDIN_NAME if path == "-" else os.fspath(path)
         try:
-            with open(sys.stdin.fileno() if path == "-" else path, "rb", closefd=path != "-") as f:
+            with open(0 if path == "-" else path, "rb", closefd=path != "-") as f:
                 data = bytearray()
                 while len(data) <= limits.MAX_INPUT_BYTES and (chunk := f.read(1 << 24)):
                     data += chunk

@@ -16,7 +16,8 @@ def count(llvm_ir_command: str, folder: pathlib.Path) -> int:
       {llvm_ir_command} | opt-22 -O2 -mtriple=$(llvm-config-22 --host-target) |
         llc-22 -O2 --relocation-model=pic --filetype=obj -o code.o &&
       gcc code.o quiet.c {libraries}/libmlir_c_runner_utils.so -Wl,-rpath,{libraries},-z,now -lm &&
-      valgrind --tool=callgrind --toggle-collect=main --callgrind-out-file=counts ./a.out; test -s counts
+      valgrind --tool=callgrind --toggle-collect=main --callgrind-out-file=counts ./a.out
+      test -s counts
     """
     subprocess.run(["bash", "-c", script], cwd=folder, check=True, capture_output=True)
     counts = (folder / "counts").read_text()

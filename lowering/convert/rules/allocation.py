@@ -22,7 +22,7 @@ def alloca(op: ir.Operation, b: Rewriter) -> Descriptor:
     offset, sizes, strides, count = layout
     is_returned = "func.return" in [use.owner.name for use in result.uses]
     spelt = _spell_out(b, layout) if is_returned else None
-    alignment = requested and max(requested, element.alignment)
+    alignment = element.alignment_to_state(requested)
     pointer = b.alloca(count, element.type, element.space, alignment)
     b.stack.note_buffer(b, result)
     memref = Descriptor(b.site, info, pointer, pointer, offset, sizes, strides)

@@ -53,8 +53,8 @@ def global_(op: ir.Operation, b: Rewriter) -> None:
         type = f"!llvm.array<{size} x {type}>"
 
     attributes = {"sym_name": given["sym_name"]}
-    if alignment := requested_alignment(op):
-        attributes["alignment"] = types.attribute(f"{max(alignment, element.alignment)} : i64")
+    if alignment := element.alignment_to_state(requested_alignment(op)):
+        attributes["alignment"] = types.attribute(f"{alignment} : i64")
     value = body = ""
     is_defined = "initial_value" in given
     is_plain = shape and info.facts.is_identity and not isinstance(element.source, ir.ComplexType)

@@ -57,22 +57,20 @@ def memset(op: ir.Operation, b: Rewriter) -> list[Lowered]:
     target, value = split_operands(op)[1]
     memref, filler = b.ranked(target), b.operand(value)
     element, types = memref.info.element, b.types
-    bits = element.bits
-    if bits and element.size in (2, 4):
-        word = types.integer(element.size * 8)
-        if not isinstance(element.type, ir.IntegerType):
-            filler = b.op("llvm.bitcast", word.type, [filler])
-        filler = b.resize(filler, types.integer(bits), word)
-        parameters = [types.generic_pointer, word.type, types.size_t.type, types.generic_pointer]
-        function = functions.external(b, f"mgpuMemset{word.width}", parameters)
-        count_type = types.size_t
-    else:
-        function, count_type = _fill_by_doubling(b, element), types.index
 
     def fill_run(
         skip: ir.Value, count: Operand, stream: ir.Value, address: ir.Value, filler: ir.Value
     ) -> None:
-        count = b.resize(count, types.index, count_type)
+        if element.bits and element.size in (2, 4):
+            word, pointer = types.integer(element.size * 8), types.generic_pointer
+            if not isinstance(element.type, ir.IntegerType):
+                filler = b.op("llvm.bitcast", word.type, [filler])
+            filler = b.resize(filler, types.integer(element.bits), word)
+            count = b.resize(count, types.index, types.size_t)
+            parameters = [pointer, word.type, types.size_t.type, pointer]
+            function = functions.external(b, f"mgpuMemset{word.width}", parameters)
+        else:
+            function = _fill_by_doubling(b, element)
         functions.call_unless(b, skip, function, address, filler, count, stream)
 
     return _on_dense_runs(op, b, "fill", [memref], fill_run, filler)

@@ -49,7 +49,7 @@ def _is_event(token: ir.Value) -> bool:
 
 def _handle(b: Rewriter, token: ir.Value) -> ir.Value:
     if token not in b.lowered:
-        b.lowered[token] = b.foreign(token, b.types.generic_pointer)
+        b.lowered[token] = b.cast_once(token, b.types.generic_pointer)
     return b.lowered[token]
 
 

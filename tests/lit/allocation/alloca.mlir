@@ -34,9 +34,11 @@ func.func @strided() {
 // CHECK-LABEL: func @alignment
 // CHECK: x i8 {alignment = 64 : i64}
 // CHECK: x vector<8xf32> {alignment = 32 : i64}
+// CHECK: x i128 {alignment = 16 : i64}
 func.func @alignment() {
   %0 = memref.alloca() {alignment = 64} : memref<3xi8>
   %1 = memref.alloca() {alignment = 4} : memref<vector<8xf32>>
+  %2 = memref.alloca() : memref<i128>
   return
 }
 

@@ -7,8 +7,7 @@
 // EXACT:    llvm.call @malloc(%[[BYTES]])
 // PROMOTE:  %[[BYTES:.*]] = llvm.mlir.constant(1 : index)
 // PROMOTE:  llvm.call @malloc(%[[BYTES]])
-// NULL-NOT: llvm.call @malloc
-// NULL-NOT: llvm.call @free
+// NULL-NOT: llvm.call
 // CHECK:    return
 func.func @empty() {
   %0 = memref.alloc() : memref<4x0xf32>

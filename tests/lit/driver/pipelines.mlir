@@ -7,6 +7,8 @@
 // INNER: memref.alloca
 // INNER: llvm.call @malloc
 
+// RUN: memref-opt %s --pass-pipeline='builtin.module(builtin.module(finalize-memref-to-llvm), finalize-memref-to-llvm)' | FileCheck %s --check-prefix=OURS
+
 // A pass that would use the bindings' own memref patterns finds nothing left to lower.
 // RUN: memref-opt %s --convert-to-llvm | FileCheck %s --check-prefix=OURS
 // OURS: llvm.call @__memref_check_size_1

@@ -36,3 +36,17 @@ func.func @address_of_view(%bytes: memref<?xi8>, %shift: index) -> index {
   %1 = memref.extract_aligned_pointer_as_index %0 : memref<2xi32> -> index
   return %1 : index
 }
+
+// CHECK-LABEL: func @dim_as_affine_symbol
+// CHECK: %[[SIZE:.*]] = builtin.unrealized_conversion_cast %{{.*}} : i64 to index
+// CHECK: affine.for
+// CHECK: affine.for %{{.*}} = 0 to %[[SIZE]]
+func.func @dim_as_affine_symbol(%m: memref<?xf32>) {
+  %c0 = arith.constant 0 : index
+  affine.for %i = 0 to 4 {
+    %size = memref.dim %m, %c0 : memref<?xf32>
+    affine.for %j = 0 to %size {
+    }
+  }
+  return
+}

@@ -120,3 +120,12 @@ def test_interrupt_leaves_nothing_behind(tmp_path):
     assert list(tmp_path.iterdir()) == [fifo]
     with pytest.raises(ProcessLookupError):
         os.killpg(process.pid, 0)
+
+
+def test_killing_the_command_stops_its_worker(tmp_path):
+    fifo = tmp_path / "input"
+    os.mkfifo(fifo)
+    with subprocess.Popen([MEMREF_OPT, fifo], stdout=subprocess.PIPE) as process, fifo.open("w"):
+        process.kill()
+        # The pipe ends only when the worker has gone.
+        assert process.communicate(timeout=20)[0] == b""

@@ -2,6 +2,7 @@
 
 import pytest
 from support import native
+from support.tools import run
 
 import lowering
 from lowering.ir import bindings
@@ -76,15 +77,9 @@ PROGRAMS = {
       %other = memref.alloc() : memref<2xf32>
       %owned = bufferization.dealloc (%m, %other : memref<?x4xf32>, memref<2xf32>) if (%true, %true) retain (%copy : memref<?x4xf32>)
       %r = memref.load %copy[%n2, %n3] : memref<?x4xf32>""", 2),
-    "a view's address beside a pass that folds": ("""
-      linalg.fill ins(%two : f32) outs(%m : memref<?x4xf32>)
-      %bytes = memref.alloc() : memref<32xi8>
-      %view = memref.view %bytes[%c8][] : memref<32xi8> to memref<2xi32>
-      %x = memref.extract_aligned_pointer_as_index %bytes : memref<32xi8> -> index
-      %y = memref.extract_aligned_pointer_as_index %view : memref<2xi32> -> index
-      %d = arith.subi %y, %x : index
-      %i = arith.index_cast %d : index to i32
-      %r = arith.sitofp %i : i32 to f32""", 8),
+    "affine vectors": ("""
+      %v = affine.vector_load %m[1, 0] : memref<?x4xf32>, vector<4xf32>
+      %r = vector.reduction <mul>, %v : vector<4xf32> into f32""", 16),
 }  # fmt: skip
 
 
@@ -96,6 +91,14 @@ def test_program(name, width):
         f"{MATRIX}{body}\n%out = arith.fptosi %r : f32 to i64\nfunc.call @p(%out) : (i64) -> ()"
     )
     assert native.printed(text, lowering.Options(index_bitwidth=width)) == [expected]
+
+
+def test_an_unused_allocation_still_traps_beside_a_pass_that_folds():
+    body = f"""{MATRIX}
+      linalg.fill ins(%two : f32) outs(%m : memref<?x4xf32>)
+      %negative = arith.subi %n0, %n1 : index
+      %unused = memref.alloc(%negative) : memref<?xf32>"""
+    assert run(native.build(native.program(body)), status=None).returncode < 0
 
 
 def test_an_op_with_no_conversion_is_a_located_error():
