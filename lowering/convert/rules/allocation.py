@@ -20,7 +20,7 @@ def alloca(op: ir.Operation, b: Rewriter) -> Descriptor:
     requested = heap.requested_alignment(op)
     layout = b.new_layout(info, op.operands)
     offset, sizes, strides, count = layout
-    is_returned = "func.return" in [use.owner.name for use in result.uses]
+    is_returned = any(use.owner.name == "func.return" for use in result.uses)
     spelt = _spell_out(b, layout) if is_returned else None
     alignment = element.alignment_to_state(requested)
     pointer = b.alloca(count, element.type, element.space, alignment)
