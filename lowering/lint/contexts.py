@@ -14,6 +14,7 @@ from lowering.lint import launches
 from lowering.lint.frame import Frame
 from lowering.lint.program import Function, Node, Program
 from lowering.lint.reasoning import Reasoner
+from lowering.lint.search import Search
 from lowering.lint.unknowns import width_of
 from lowering.lint.world import Memref, World
 from lowering.smt.terms import Formula
@@ -27,8 +28,8 @@ _SPARE_VISITS = 5000
 class Contexts:
     """Follows the calls that lead to `checked`. `skipped` has, by reason, the first left out."""
 
-    def __init__(self, program: Program, checked: set[Function], solver: smt.Solver) -> None:
-        self._program, self._solver = program, solver
+    def __init__(self, program: Program, checked: set[Function]) -> None:
+        self._program, self._search = program, Search()
         self._leading = set(checked)
         for function in program.functions:
             if any(call.callee in self._leading for call in function.calls):
@@ -42,7 +43,7 @@ class Contexts:
         for function in self._program.functions:
             if function in self._leading and function.is_entry:
                 world = World(self._program)
-                reasoner, entry = Reasoner(world, self._solver), Frame(world, function)
+                reasoner, entry = Reasoner(world, self._search), Frame(world, function)
                 yield entry, reasoner
                 yield from self._callees(entry, reasoner)
 
@@ -94,8 +95,9 @@ def _likeness(frame: Frame, reasoner: Reasoner) -> Hashable:
     path = frame.path(body.nodes[0])
     if started := frame.once(launches.threads_around, body):
         parts += [*started.sizes, *started.ids]
-    parts += reasoner.facts(path, *parts)
-    fixed.append(reasoner.is_taken(path) or (reasoner.is_taken(path, trusting=True), "maybe"))
+    parts += reasoner.facts(path, *parts, only_a_few=True)
+    # A call that no sample run makes may never be made, so it can stand for no other.
+    fixed.append(reasoner.is_plainly_taken(path) or frame.call)
 
     unknowns = frame.world.unknowns
     renamed: dict[smt.Atom, smt.Term] = {}

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Collection
 from typing import NamedTuple
 
-from lowering import smt
 from lowering.ir import bindings
 from lowering.ir.index_width import check_index_width
 from lowering.ir.source import Source
@@ -21,7 +20,6 @@ from lowering.report import Error, Finding, Status
 from lowering.runtimes import CONTRACTS
 
 RULES = {name: rule.summary for name, rule in rules.ALL.items()}
-_SOLVER_SECONDS = 2.0
 
 
 class Options(NamedTuple):
@@ -121,7 +119,7 @@ def _run(
     program: Program, chosen: list[Rule], settings: Settings, source: Source, names: Names
 ) -> tuple[list[Finding], list[Finding]]:
     sites = _sites(program, chosen, settings)
-    contexts = Contexts(program, set(sites), smt.Solver(_SOLVER_SECONDS))
+    contexts = Contexts(program, set(sites))
     found: dict[tuple[str, Node], Finding] = {}
     gave_up: dict[tuple[str | None, Node], str] = {}
     for frame, reasoner in contexts:

@@ -10,6 +10,7 @@ from lowering.ir.types import UnsupportedError
 from lowering.lint.frame import Frame
 from lowering.lint.paths import START, Path, has_tests
 from lowering.lint.program import Node
+from lowering.lint.search import Search
 from lowering.lint.world import Kind, World
 from lowering.smt import Atom, Cond
 
@@ -25,8 +26,8 @@ class Witness(NamedTuple):
 
 
 class Reasoner:
-    def __init__(self, world: World, solver: smt.Solver) -> None:
-        self.world, self._solver = world, solver
+    def __init__(self, world: World, search: Search) -> None:
+        self.world, self._search = world, search
         # The facts of one path by variable. Ops are visited in order, so it moves little.
         self._path = START
         self._facts: defaultdict[Atom, list[Path]] = defaultdict(list)
@@ -38,13 +39,13 @@ class Reasoner:
         if path.depth > _FEW_FACTS and self._is_ruled_out(path, hazard):
             return None
         conditions = self._as_sizes([*self.facts(path, hazard), hazard])
-        model = self._find(conditions) if trusting else self._find_firm(conditions)
+        model = self._search.find(conditions) if trusting else self._find_firm(conditions)
         if model is None or not self.is_taken(path, trusting=trusting):
             return None
         return Witness(model, conditions)
 
     def must(self, frame: Frame, node: Node, hazard: Cond) -> bool:
-        """Whether every run that reaches `node` meets `hazard`."""
+        """Whether every run that reaches `node` is seen to meet `hazard`."""
         if isinstance(hazard, bool):
             return hazard
         # The bounds of loops push inputs up, not down, so most paths need never be worked out.
@@ -59,7 +60,7 @@ class Reasoner:
     def _is_ruled_out(self, path: Path, condition: Cond) -> bool:
         conditions = self._as_sizes([*self.facts(path, condition, only_a_few=True), condition])
         is_seen = any(run.satisfies(conditions) for run in self.world.samples)
-        return not is_seen and self._find(conditions, small=False) is None
+        return not is_seen and self._search.is_plainly_impossible(conditions)
 
     def _as_sizes(self, conditions: list[Cond]) -> list[Cond]:
         """Programs that test `n != 0` mean `n > 0`, so inputs to a hazard are not negative."""
@@ -67,18 +68,27 @@ class Reasoner:
         inputs = (atom for atom in signed if self.world.unknowns[atom].kind is Kind.INPUT)
         return [*[smt.ge(atom.term, 0) for atom in inputs], *conditions]
 
+    def is_plainly_taken(self, path: Path) -> bool:
+        """Whether a sample run comes this way, whatever the opaque values are."""
+        is_sampled = any(map(path.is_taken_by, self.world.samples))
+        return is_sampled and path.all_steps(self._is_firm_step, "firm")
+
+    def _is_firm_step(self, step: Path) -> bool:
+        return step.is_inevitable or Kind.OPAQUE not in self.world.kinds(step.condition)
+
     def is_taken(self, path: Path, *, trusting: bool = False) -> bool:
         """Whether some run is known to come this way."""
 
         def takes(step: Path) -> bool:
             if step.is_dead:
                 return False
-            kinds = self.world.kinds(step.condition)
-            is_plain = trusting or step.is_inevitable or Kind.OPAQUE not in kinds
+            is_plain = trusting or self._is_firm_step(step)
             if is_plain and any(map(step.is_taken_by, self.world.samples)):
                 return True
             conditions = self.facts(step, step.condition)
-            return bool(self._find(conditions, False) if is_plain else self._find_firm(conditions))
+            if is_plain:
+                return self._search.find(conditions, small=False) is not None
+            return self._find_firm(conditions) is not None
 
         return path.all_steps(takes, trusting)
 
@@ -123,22 +133,16 @@ class Reasoner:
                     facts.append(step)
         self._path = target
 
-    def _find(self, conditions: list[Cond], small: bool = True) -> smt.Model | None:
-        answer = self._solver.find(conditions, small=small)
-        if answer.model is None and not answer.impossible:
-            raise UnsupportedError("the solver gave up")
-        return answer.model
-
     def _find_firm(self, conditions: list[Cond]) -> smt.Model | None:
         """A model that holds whatever the opaque values are."""
-        model = self._find(conditions)
+        model = self._search.find(conditions)
         if model is None or Kind.OPAQUE not in self.world.kinds(*conditions):
             return model
         kinds = {atom: self.world.unknowns[atom].kind for atom in smt.leaves(*conditions)}
         if not self._is_firm(model, conditions, kinds):
             # What a loop carries is known at least on its first trip.
             counters = self.world.in_order(atom for atom in kinds if kinds[atom] is Kind.COUNTER)
-            model = self._find([*[smt.eq(atom.term, 1) for atom in counters], *conditions])
+            model = self._search.find([*[smt.eq(atom.term, 1) for atom in counters], *conditions])
             if model is None or not self._is_firm(model, conditions, kinds):
                 return None
         return model
@@ -146,4 +150,4 @@ class Reasoner:
     def _is_firm(self, model: smt.Model, conditions: list[Cond], kinds: dict[Atom, Kind]) -> bool:
         fixed = {a: model.value(a.term) for a, kind in kinds.items() if kind is not Kind.OPAQUE}
         remainder = smt.Substitution(fixed).cond(smt.all_of(*conditions))
-        return self._solver.proves([], remainder)
+        return self._search.is_plainly_impossible([smt.negate(remainder)])
