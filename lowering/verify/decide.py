@@ -107,8 +107,8 @@ def _without_valid_input(proof: Proof) -> Judgement:
 def _refutation(proof: Proof, claim: Claim, model: Model) -> Judgement:
     inputs = smt.leaves(*(bits.term for bits in scalars(proof.operands)))
     for atom in ordered_leaves([claim.holds]):
-        reason = proof.approximations.get(atom) or proof.machine.approximations.get(atom)
-        if reason and atom not in inputs:
+        inherited = None if atom in inputs else proof.machine.approximations.get(atom)
+        if reason := proof.approximations.get(atom) or inherited:
             return Judgement(Verdict.UNSUPPORTED, f"the {claim.subject} depends on {reason}")
     is_pointer = "pointer" in claim.subject or "address" in claim.subject
 

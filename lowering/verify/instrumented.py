@@ -182,6 +182,7 @@ def _in_isolation(
     source, originals = isolated(sites, session.module.operation)
     alone = Session(source, session.options, None, session)
     run, text = _attempt(alone, tool)
+    session.lowers_device_ops |= alone.lowers_device_ops
     for number, error in failures.blamed_sites(run, text, alone.sites).items():
         if run.outcome is not Outcome.FINISHED:
             alone.verdicts[number] = failures.refused(

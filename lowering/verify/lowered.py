@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from mlir import ir
 
+from lowering.ir import bindings
 from lowering.ir.source import Source
 from lowering.ir.target import MODULE_OPS, Target
 from lowering.report import Error
@@ -22,6 +23,10 @@ _UPGRADES = [
     for old, new in (
         (rb"\bllvm\.mlir\.null\b", rb"llvm.mlir.zero"),
         (rb'"llvm\.intr\.assume"\((%\w+)\) : \(i1\) -> \(\)', rb"llvm.intr.assume \1 : i1"),
+        (
+            rb"\b(llvm\.intr\.lifetime\.\w+) -?\d+, ",
+            rb"\1 " if bindings.VERSION >= 22 else rb"\g<0>",
+        ),
         (rb"!llvm\.vec<\? x (\d+) x +(\w+)>", rb"vector<[\1]x\2>"),
         (rb"\bvec<\? x (\d+) x +(\w+)>", rb"vector<[\1]x\2>"),
     )

@@ -83,6 +83,8 @@ class Proof:
         self.captured: Sequence[ir.Value] = ()
         # What is known once the lowered code has finished, such as that its loop has ended.
         self.after: Cond = True
+        # Other values of the source that may be to blame if a claim fails.
+        self.suspects: Sequence[ir.Value] = ()
         self.is_empty_access = self.has_no_results = False
         self.claims: list[Claim] = []
         # Quantities that a counterexample names.

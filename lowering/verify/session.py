@@ -54,7 +54,7 @@ class Session:
         self.failure: Run | None = None
         self.blamed_lines: tuple[int, ...] = ()
         self.index_width = options.index_width
-        self.lowers_device_ops = True
+        self.lowers_device_ops = False
         # The functions that are still in the output.
         self.surviving: set[str] = set()
         self._printed = 0

@@ -6,13 +6,17 @@ from dataclasses import dataclass, field
 
 from mlir import ir
 
+from lowering.ir.source import file_location
 from lowering.ir.target import MODULE_OPS
 from lowering.ir.walk import operations_in
 from lowering.verify.machine.program import FUNCTIONS, symbol_name
 
 DEVICE_OPS = frozenset({"gpu.alloc", "gpu.dealloc", "gpu.memcpy", "gpu.memset"})
 _TERMINATORS = frozenset({"memref.alloca_scope.return", "memref.atomic_yield"})
-_TOKEN = "!gpu.async.token"
+
+
+def is_token(value: ir.Value) -> bool:
+    return str(value.type) == "!gpu.async.token"
 
 
 def is_site(name: str) -> bool:
@@ -39,6 +43,11 @@ class SourceSite:
     scope: Scope
 
     @property
+    def place(self) -> tuple[int, int] | None:
+        found = file_location(self.op.location)
+        return found[1:] if found else None
+
+    @property
     def captured(self) -> list[ir.Value]:
         """The values from outside that the body of a generic_atomic_rmw uses."""
         if self.name != "memref.generic_atomic_rmw":
@@ -62,7 +71,7 @@ class SourceSite:
     def _without_tokens(self, values: list[ir.Value]) -> list[ir.Value]:
         if self.name not in DEVICE_OPS:
             return values
-        return [value for value in values if str(value.type) != _TOKEN]
+        return [value for value in values if not is_token(value)]
 
 
 def modules_in(module: ir.Operation, path: tuple[str, ...] = ()) -> list[Scope]:

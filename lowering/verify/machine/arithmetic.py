@@ -17,7 +17,7 @@ from lowering.semantics.pointers import address, offset_pointer
 from lowering.semantics.values import Bits, any_poison, poisoned, scalars, select
 from lowering.smt import Term
 from lowering.smt.terms import Poly
-from lowering.verify.machine.events import Block
+from lowering.verify.machine.events import UNRESOLVED, Block
 from lowering.verify.machine.machine import HANDLERS, Machine, handles
 from lowering.verify.machine.shapes import fitted
 from lowering.verify.machine.state import FLAG_ATTRIBUTES
@@ -120,6 +120,9 @@ def _bridge(m: Machine, op: ir.Operation) -> Any:
         source = m.shapes[op.operands[0].type]
         if source.slots == shapes[0].slots and len(source.poison) == len(shapes[0].poison):
             return values[0]
+        types = op.operands[0].type, op.result.type
+        if all(isinstance(type, ir.IntegerType) for type in types):
+            m.undefined_if(True, op, f"{UNRESOLVED} from {types[0]} to {types[1]}")
         if source.memref and shapes[0].integer and shapes[0].slots[0].is_pointer:
             return values[0][1]
         if source.integer and (descriptor := m.from_bare_pointer(values[0], shapes[0])):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -25,6 +26,7 @@ _CALL = frozenset(
     "callee CConv TailCallKind fastmathFlags op_bundle_sizes operandSegmentSizes var_callee_type "
     "callee_type no_inline always_inline no_unwind will_return".split()
 )
+_INTEGERS = re.compile(r"!llvm\.array<\d+ x i\d+>")
 _MAX_CALL_DEPTH = 24
 # The least that any of MLIR's device runtime wrappers gives.
 _DEVICE_ALIGNMENT = 64
@@ -138,10 +140,15 @@ def _store(m: Machine, op: ir.Operation) -> None:
     value, pointer = m.values(op.operands)
     event = _access(m, Effect.STORE, op, [pointer, value])
     slots = m.shapes[op.operands[0].type].slots
-    has_pointer = any(slot.is_pointer for slot in slots)
+    # To read a size by a dynamic index, MLIR first stores the descriptor's array of them.
+    is_descriptor = any(slot.is_pointer for slot in slots) or (
+        len(slots) > 0
+        and type(value) is tuple
+        and bool(_INTEGERS.fullmatch(str(op.operands[0].type)))
+    )
     for bits, slot in zip(scalars(value), slots, strict=True):
         write = Write(event.time, m.path, slot.offset, -(-slot.width // 8), bits)
-        _write(m, event, write, has_pointer)
+        _write(m, event, write, is_descriptor)
 
 
 def _write(m: Machine, event: Event, write: Write, of_descriptor: bool) -> None:

@@ -16,6 +16,9 @@ from lowering.smt import Atom, Cond, Term
 # The conditions of the branches taken, outermost first.
 Path: TypeAlias = "tuple[Cond, ...]"
 
+# How the reason begins for a cast that no later pass can remove.
+UNRESOLVED = "an unrealized_conversion_cast"
+
 
 class Effect(enum.Enum):
     """What an event does. The comments give its operands."""

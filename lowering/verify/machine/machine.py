@@ -11,7 +11,7 @@ from lowering import smt
 from lowering.ir.types import UnsupportedError
 from lowering.semantics.values import Bits, any_poison, scalars
 from lowering.verify.machine import opaque
-from lowering.verify.machine.events import Effect
+from lowering.verify.machine.events import Block, Effect, flattened
 from lowering.verify.machine.flow import Flow
 from lowering.verify.machine.memory import unknown_integer
 from lowering.verify.machine.program import Program
@@ -44,6 +44,8 @@ class Machine(Flow):
     def __init__(self, program: Program, pins: Mapping[Origin, int]) -> None:
         super().__init__(program, pins)
         self.handlers = HANDLERS
+        self.returned: Sequence[Any] = ()
+        self._uses: dict[Block, list[smt.Term]] | None = None
         # The helpers being run, each with its arguments.
         self.frames: list[tuple[str, Sequence[Any]]] = []
         self.stack_saves: dict[smt.Term, int] = {}
@@ -72,6 +74,16 @@ class Machine(Flow):
                 env.update(zip(op.results, value, strict=True))
             elif value is not None:
                 env[op.result] = value
+
+    def uses_of(self, block: Block) -> list[smt.Term]:
+        """Once the run is over: the pointers into `block` that it accesses or passes on, in order."""
+        if self._uses is None:
+            self._uses = {}
+            events = (e for e in flattened(self.events) if e.effect is not Effect.FREE)
+            for bits in scalars([*(event.operands for event in events), self.returned]):
+                for used in self.memory.blocks_in(bits.term):
+                    self._uses.setdefault(used, []).append(bits.term)
+        return self._uses.get(block, [])
 
     def checked(self, op: ir.Operation, known: frozenset[str]) -> None:
         if name := unknown_attribute(op, known):

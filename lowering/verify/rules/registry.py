@@ -12,7 +12,7 @@ from lowering.ir.types import UnsupportedError
 from lowering.report import Kind, Verdict
 from lowering.semantics.values import any_poison, scalars
 from lowering.verify import descriptors
-from lowering.verify.machine.events import Effect, Event, flattened
+from lowering.verify.machine.events import UNRESOLVED, Effect, Event, flattened
 from lowering.verify.machine.machine import unknown_attribute
 from lowering.verify.proof import Proof
 
@@ -83,6 +83,17 @@ def account_for(p: Proof, events: Sequence[Event]) -> None:
             message = f"the lowered code traps on a valid {p.op.name}"
             allowed = smt.implies(happens, p.may_trap)
             p.claim(Kind.CRASH, "trap", allowed, message, "no trap", "a trap", event.op)
+        elif effect is Effect.UNDEFINED and event.name.startswith(UNRESOLVED):
+            message = f"the lowered code has {event.name}, which no pass can remove"
+            p.claim(
+                Kind.INVALID_OUTPUT,
+                "cast",
+                False,
+                message,
+                "an integer conversion",
+                event.name,
+                event.op,
+            )
         elif effect is Effect.UNDEFINED:
             kind = Kind.DESCRIPTOR if "descriptor" in event.name else Kind.POISON
             message = f"the lowered code has undefined behaviour: {event.name}"

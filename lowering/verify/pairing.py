@@ -1,2 +1,0 @@
-def check_pair(session, lowered):
-    session.finish_reading(lowered)

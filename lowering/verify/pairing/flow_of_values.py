@@ -1,0 +1,59 @@
+"""Which sites a value of the source comes from, and whether anything uses it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+
+from mlir import ir
+
+from lowering.semantics import views
+from lowering.verify.sites import SourceSite, is_token
+
+_PURE_PREFIXES = ("arith.", "math.", "index.", "complex.", "affine.apply", "builtin.unrealized")
+
+
+def producers(
+    values: Iterable[ir.Value], sites: Mapping[ir.Operation, SourceSite], *, through_views: bool
+) -> list[SourceSite]:
+    """The nearest sites that `values` are computed from; or those, and the ones that they view."""
+    pending, seen = list(values), set()
+    found: dict[SourceSite, None] = {}
+    while pending:
+        value = pending.pop()
+        if value in seen or is_token(value):
+            continue
+        seen.add(value)
+        if isinstance(value.owner, ir.Block):
+            pending += _incoming(value.owner)
+            continue
+        op = value.owner.operation
+        if op in sites:
+            found[sites[op]] = None
+            if through_views and op.name in views.RULES:
+                pending += op.operands
+        elif op.name.startswith((*_PURE_PREFIXES, "scf.", "llvm.", "affine.", "vector.")):
+            pending += op.operands
+        for region in op.regions:
+            for block in region.blocks:
+                pending += _last(block).operands if len(block.operations) else ()
+    return list(found)
+
+
+def _last(block: ir.Block) -> ir.Operation:
+    return block.operations[len(block.operations) - 1].operation
+
+
+def _incoming(block: ir.Block) -> list[ir.Value]:
+    """Whatever the branches to a block pass it."""
+    branches = (_last(other) for other in block.region.blocks if len(other.operations))
+    return [value for op in branches if block in list(op.successors) for value in op.operands]
+
+
+def is_dead(value: ir.Value, depth: int = 8) -> bool:
+    """Whether `value` feeds only computations whose results are never used."""
+    for use in value.uses:
+        user = use.owner.operation
+        is_pure = user.name.startswith(_PURE_PREFIXES) or user.name in (*views.RULES, "memref.load")
+        if not is_pure or not depth or not all(is_dead(r, depth - 1) for r in user.results):
+            return False
+    return True

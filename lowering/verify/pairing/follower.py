@@ -1,0 +1,372 @@
+"""The sites of a source that is run in step with its lowered form."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from mlir import ir
+
+from lowering import smt
+from lowering.ir.types import UnsupportedError
+from lowering.report import Verdict
+from lowering.semantics.buffers import Buffer, Unranked
+from lowering.semantics.values import Bits, scalars
+from lowering.smt import Cond, Term
+from lowering.smt.terms import ATOMS, parts_of
+from lowering.verify import cases, descriptors
+from lowering.verify.decide import PROVED, Judgement, not_lowered, unknown
+from lowering.verify.machine import Machine
+from lowering.verify.machine.events import Block, Effect, Event
+from lowering.verify.machine.memory import Write
+from lowering.verify.machine.program import Program
+from lowering.verify.machine.shapes import Shape
+from lowering.verify.pairing.flow_of_values import is_dead, producers
+from lowering.verify.pairing.ledger import Ledger
+from lowering.verify.pairing.lockstep import Lockstep
+from lowering.verify.pairing.packed import Packed
+from lowering.verify.pairing.track import ASIDES
+from lowering.verify.proof import Proof, Prover, RankNeeded
+from lowering.verify.rules import RULES, apply_rule
+from lowering.verify.rules.allocation import ALLOCATIONS
+from lowering.verify.rules.registry import account_for
+from lowering.verify.rules.views import Free
+from lowering.verify.sites import SourceSite
+
+_PASS_ON = ("memref.cast", "memref.assume_alignment", "memref.distinct_objects")
+
+
+class Follower(Lockstep):
+    def __init__(
+        self,
+        program: Program,
+        after: Machine,
+        prover: Prover,
+        sites: Mapping[ir.Operation, SourceSite],
+        hints: Mapping[int, int],
+    ) -> None:
+        super().__init__(program, after, prover, Ledger(sites), hints)
+        self._sites = sites
+        self.handlers.update(
+            dict.fromkeys({site.name for site in sites.values()} | set(RULES), _site)
+        )
+        self._packed = Packed(after) if after.packed is not None else None
+        self._proofs: list[Proof] = []
+        self._latest: dict[SourceSite, Proof] = {}
+        # The sites that had effects, each with the time of its last.
+        self._timeline: list[tuple[int, SourceSite]] = []
+        self._free: dict[ir.Value, Cond] = {}
+        # Allocations whose first use is still to come, and what each first use points into.
+        self._unconfirmed: dict[Block, SourceSite] = {}
+        self.hints: dict[int, int] = {}
+        self.is_misled = False
+
+    def judge(self, op: ir.Operation) -> list[Any]:
+        site = self._sites[op]
+        if event := self.windows.still_there(site):
+            self.ledger.settle(site, not_lowered(site.name, event.op.name))
+            if site.name == "memref.alloca_scope":
+                self.follow_regions(op, event)
+            same = event.op.name == site.name
+            return self.cross(op, event) if same else self._lost(site, "")
+        if site.name == "memref.alloca_scope":
+            return self._scope(site)
+        try:
+            results = self._prove(site)
+        except UnsupportedError as error:
+            self.ledger.settle(site, Judgement(Verdict.UNSUPPORTED, str(error)))
+            return self._lost(site, "")
+        except RankNeeded as need:
+            if origins := cases.ranks_of(need, self.after):
+                self.ledger.wanted[site.number] = origins
+            return self._lost(site, cases.RANK_UNKNOWN)
+        tokens = self.fresh_results(op)[len(results) :] if len(op.results) > len(results) else []
+        return [*results, *tokens]
+
+    def _lost(self, site: SourceSite, reason: str) -> list[Any]:
+        if reason:
+            self.ledger.settle(site, unknown(reason))
+        self.ledger.has_slack = True
+        known = len(self.created)
+        results = self.fresh_results(site.op)
+        self.approximations.update(dict.fromkeys(self.created[known:], f"an unpaired {site.name}"))
+        return results
+
+    def _proof(self, site: SourceSite, events: Sequence[Event], values: Sequence[Any]) -> Proof:
+        proof = Proof(self.prover, site.op, self.after, events, self.path, self._proofs)
+        proof.loop_facts, proof.in_loop = self.loop_facts, self.loop_depth > 0
+        if events:
+            proof.end = events[-1].time + 1
+        if self.approximations:
+            for atom in smt.leaves(*(bits.term for bits in scalars(values))):
+                if atom in self.approximations and atom not in self.after.approximations:
+                    proof.approximations[atom] = self.approximations[atom]
+        return proof
+
+    def _prove(self, site: SourceSite) -> list[Any]:
+        operands = site.operands
+        values = self.values(operands)
+        events = self.windows.take(site, values, self.track, self.path, self.ledger.has_slack)
+        effects = [event for event in events if event.effect not in ASIDES]
+        if not effects and site.name == "memref.load" and is_dead(site.op.result):
+            self.ledger.settle(site, PROVED)
+            return self.fresh_results(site.op)
+        if not effects and site.name in ALLOCATIONS and not self._may_be_null(site):
+            return self._unallocated(site)
+        for event in effects:
+            if event.name != "stack" and event.effect is not Effect.LOAD:
+                self.check_path(event)
+            if event.operands and event.effect is not Effect.ALLOCATE and values:
+                memref = values[site.name == "memref.store"]
+                self._confirm(
+                    scalars(memref),
+                    event.operands[:2] if event.effect is Effect.COPY else event.operands[:1],
+                )
+        proof = self._proof(site, events, values)
+        proof.captured, proof.locate = site.captured, self._aligned_in
+        if self._packed and site.name in ALLOCATIONS and effects and effects[0].block:
+            proof.actual = self._packed.of_block(
+                effects[0].block, self.shapes[site.results[0].type]
+            )
+        expected = apply_rule(proof, [value.type for value in operands], values)
+        self._unconfirmed.update(dict.fromkeys(proof.blocks, site))
+        self._record(site, proof, events)
+        if proof.is_settled and site.name in ALLOCATIONS and not isinstance(expected[0], Buffer):
+            return list(expected[:1])
+        if proof.after is not True:
+            proof.assume(None, lambda: proof.after)
+        return [
+            self._result(site, proof, *pair) for pair in zip(site.results, expected, strict=False)
+        ]
+
+    def _record(self, site: SourceSite, proof: Proof, events: Sequence[Event]) -> None:
+        is_sure = any(self.windows.is_at(event, site) for event in events)
+        is_sure = is_sure or (site.name == "memref.alloca" and not self.ledger.doubt)
+        self.ledger.add(site, proof, is_sure=is_sure)
+        self._proofs.append(proof)
+        self._latest[site] = proof
+        if events or not self._timeline:
+            self._timeline.append((events[-1].time if events else 0, site))
+
+    def _may_be_null(self, site: SourceSite) -> bool:
+        return site.name == "memref.realloc" or 0 in site.results[0].type.shape
+
+    def _unallocated(self, site: SourceSite) -> list[Any]:
+        """An allocation with no partner: clean-up removed it, or order misled us."""
+        slack = self.ledger.has_slack
+        result = self._lost(site, "its allocation is not in the output")[0]
+        self.ledger.has_slack = slack
+        self._unconfirmed[self.memory.add(Block("argument", result[1].term))] = site
+        return [result]
+
+    def _result(self, site: SourceSite, proof: Proof, result: ir.Value, want: Any) -> Any:
+        shape = self.shapes[result.type]
+        if isinstance(want, Free):
+            want, self._free[result] = want
+        if isinstance(want, Unranked):
+            if site.name != "memref.cast":
+                raise RankNeeded(want.rank)
+            return proof.operands[0]
+        if not isinstance(want, Buffer):
+            return want if isinstance(want, tuple) else Bits(want, shape.integer)
+        assert shape.memref
+        if not shape.memref.ranked:
+            return self._stored(want, shape)
+        value = _as_descriptor(want, shape)
+        if self._packed and site.name not in _PASS_ON:
+            actual = (
+                proof.actual[0] if proof.actual else self._packed.nearest(site, value, self.windows)
+            )
+            if actual is not None:
+                descriptors.compare(proof, want, actual, shape)
+                self.ledger.cleared.add(site)
+                return actual
+        return value
+
+    def _stored(self, buffer: Buffer, unranked: Shape) -> Any:
+        """An unranked memref that points to a descriptor of `buffer`."""
+        assert unranked.memref
+        shape = self.shapes.descriptor(
+            self.shapes.target.address_space(unranked.memref), len(buffer.sizes)
+        )
+        rank, pointer = unranked.slots
+        block = self.new_block("argument", "descriptor", pointer.width)
+        block.holds_descriptor = True
+        for bits, slot in zip(scalars(_as_descriptor(buffer, shape)), shape.slots, strict=True):
+            self.memory.write(
+                block.pointer, Write(0, (), slot.offset, slot.width // 8, bits), of_descriptor=True
+            )
+        return Bits(len(buffer.sizes), rank.width), Bits(block.pointer, pointer.width)
+
+    def _scope(self, site: SourceSite) -> list[Any]:
+        known = len(self._proofs)
+        results = list(self.run_region(site.op.regions[0], ()) or ())
+        proof = self._proof(site, (), ())
+        inner = (
+            p
+            for p in self._proofs[known:]
+            if p.op.name == "memref.alloca" and p.op.parent == site.op
+        )
+        proof.blocks = [block for p in inner for block in p.blocks]
+        apply_rule(proof, (), ())
+        self._record(site, proof, ())
+        return results
+
+    def _aligned_in(self, block: Block) -> Term:
+        """The pointer into `block` that the lowered code goes on to index."""
+        if not block.derived:
+            return block.pointer
+        parts = [_part_from(block, term) for term in block.derived]
+        for use in self.after.uses_of(block):
+            part = _part_from(block, use)
+            if part in parts:
+                return block.derived[parts.index(part)]
+        own = [term for term in block.derived if self.memory.blocks_in(term) == [block]]
+        return own[-1] if own and not self.after.uses_of(block) else block.pointer
+
+    def _confirm(self, wanted: Sequence[Bits], actual: Sequence[Bits]) -> None:
+        """The first use of an allocation shows which lowered allocation it really is."""
+        if not self._unconfirmed or len(wanted) < 2:
+            return
+        for block in self.memory.blocks_in(wanted[1].term):
+            if site := self._unconfirmed.pop(block, None):
+                found = [b for bits in actual for b in self.memory.blocks_in(bits.term) if b.event]
+                if block in found or len(set(found)) == 1:
+                    event = (block if block in found else found[0]).event
+                    assert event
+                    self.hints[site.number] = event.time
+                    self.is_misled = self.is_misled or block not in found
+
+    def observe(
+        self,
+        sources: Sequence[ir.Value],
+        wanted: Sequence[Any],
+        actual: Sequence[Any],
+        time: int,
+        exact: bool = True,
+    ) -> bool:
+        if not exact:
+            return self._observe_loosely(sources, wanted, actual, time)
+        agrees = True
+        for source, want, value in zip(sources, wanted, actual, strict=True):
+            shape = self.shapes[source.type]
+            if shape.memref and shape.memref.ranked:
+                self._confirm(want, value[1:2])
+            if want != value:
+                agrees = self._blame([source], shape, want, value, time) and agrees
+        return agrees
+
+    def _observe_loosely(
+        self, sources: Sequence[ir.Value], wanted: Sequence[Any], actual: Sequence[Any], time: int
+    ) -> bool:
+        """The operands of an effect, which need not be in the order of its op's."""
+        want, value = tuple(scalars(wanted)), tuple(scalars(actual))
+        if [bits.width for bits in want] != [bits.width for bits in value]:
+            self.ledger.unseen(sources, "its result is passed on in a form that is not modelled")
+        elif want != value:
+            self._confirm(want[:1] * 2, value[:1])
+            return self._blame(sources, Shape(want, ()), want, value, time)
+        return True
+
+    def _blame(
+        self, sources: Sequence[ir.Value], shape: Shape, want: Any, value: Any, time: int
+    ) -> bool:
+        """Hold the site that made a value to what the lowered code has in its place."""
+        sites = [
+            site
+            for site in producers(sources, self._sites, through_views=True)
+            if site in self._latest
+        ]
+        site = next(
+            (
+                s
+                for s in sites
+                if s.name not in _PASS_ON or shape.memref and not shape.memref.ranked
+            ),
+            None,
+        )
+        site = site or next(iter(sites), None)
+        if site is None:
+            return False
+        proof, own = self._proof(site, (), [want]), self._latest[site]
+        proof.shown, proof.objects, proof.operands = dict(own.shown), list(own.objects), [want]
+        proof.assume(
+            None,
+            lambda: smt.all_of(
+                *own.assumptions,
+                smt.negate(smt.any_of(*[b.poison for b in scalars(want) if b.poison is not True])),
+            ),
+        )
+        proof.end, proof.suspects = time, list(sources)
+        if shape.memref:
+            expected = descriptors.operand(proof, want, shape.memref)
+            if isinstance(expected, Buffer) and not shape.memref.ranked:
+                self._confirm(
+                    [Bits(expected.aligned, 64)] * 2,
+                    descriptors.Stored(self.after, value, shape.memref, self.path, time).fields(0)[
+                        1:2
+                    ],
+                )
+            descriptors.compare(proof, expected, value, shape)
+        else:
+            with proof.when(self._free.get(sources[0], True)):
+                for a, b in zip(scalars(want), scalars(value), strict=True):
+                    if a.poison is not True:
+                        descriptors.compare(proof, a.signed, b, shape)
+        self.ledger.add(site, proof)
+        return True
+
+    def account_for_leftovers(self, events: Sequence[Event]) -> None:
+        """Hold each event that no op accounts for against the site that it follows."""
+        for event in events:
+            placed = (
+                [site for site in self._latest if self.windows.is_at(event, site)]
+                if self.windows.place(event)
+                else []
+            )
+            is_aside = event.effect in ASIDES
+            if self.ledger.has_slack and not placed:
+                continue
+            earlier = [site for time, site in self._timeline if time < event.time]
+            if not (site := next(reversed(placed or earlier or list(self._latest)), None)):
+                continue
+            if not is_aside and event.effect in (
+                Effect.LOAD,
+                Effect.CALL,
+                Effect.FOREIGN,
+                Effect.LOOP,
+            ):
+                self.ledger.lose_step(
+                    f"the lowered code has a {event.op.name} that the source has not"
+                )
+                continue
+            path, self.path = self.path, ()
+            proof = self._proof(site, [event], ())
+            proof.may_trap = self._latest[site].may_trap
+            proof.assume(
+                None,
+                lambda own=self._latest[site]: smt.implies(
+                    smt.all_of(*own.path), smt.all_of(*own.assumptions)
+                ),
+            )  # type: ignore[misc]
+            self.path = path
+            account_for(proof, [event])
+            self.ledger.add(site, proof)
+
+
+def _site(m: Machine, op: ir.Operation) -> Any:
+    assert isinstance(m, Follower)
+    return m.judge(op)
+
+
+def _as_descriptor(buffer: Buffer, shape: Shape) -> Any:
+    fields = (buffer.allocated, buffer.aligned, buffer.offset, *buffer.sizes, *buffer.strides)
+    return shape.of(Bits(term, slot.width) for term, slot in zip(fields, shape.slots, strict=True))
+
+
+def _part_from(block: Block, term: Term) -> frozenset[Any]:
+    """The monomials of `term` that depend on a block's address."""
+    atom = smt.as_atom(block.pointer)
+    return frozenset(
+        part for part in parts_of(term).items() if any(atom in ATOMS[key].leaves for key in part[0])
+    )

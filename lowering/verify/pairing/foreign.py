@@ -1,0 +1,58 @@
+"""Lowering the source's other dialects as the tool did, so that both sides have the same ops.
+
+MLIR's own passes do this on a copy. No memref op is converted, though some may be folded away.
+"""
+
+from __future__ import annotations
+
+import contextlib
+
+from mlir import ir, passmanager
+
+from lowering.ir.walk import operations_in
+from lowering.verify.sites import Scope, SourceSite, find_sites, modules_in
+
+_TAG = "memref_check.site"
+# Each pass, and how the names of the ops that it removes begin.
+_PASSES = {
+    "convert-bufferization-to-memref": ("bufferization.dealloc", "bufferization.clone"),
+    "func.func(convert-linalg-to-loops)": ("linalg.",),
+    "lower-affine": ("affine.for", "affine.if", "affine.load", "affine.store", "affine.parallel"),
+    "convert-vector-to-scf": ("vector.transfer_", "vector.print"),
+    "convert-scf-to-cf": ("scf.parallel", "scf.forall", "scf.index_switch"),
+    "convert-vector-to-llvm": ("vector.",),
+    "convert-complex-to-llvm": ("complex.",),
+    "convert-math-to-llvm": ("math.",),
+    "convert-arith-to-llvm": ("arith.",),
+}
+
+
+def lowered_alike(
+    before: ir.Operation, sites: list[SourceSite], after: ir.Operation
+) -> list[Scope] | None:
+    """The scopes of a lowered copy of `before`; `None` if there is nothing to lower.
+
+    A site keeps its number, and a memref op that a pass has made gets -1.
+    """
+    had, has = ({op.name for op in operations_in(root)} for root in (before, after))
+    passes = [
+        name
+        for name, prefixes in _PASSES.items()
+        if any(op.startswith(prefixes) for op in had)
+        and not any(op.startswith(prefixes) for op in has)
+    ]
+    if not passes:
+        return None
+    with before.context, ir.Location.unknown():
+        copy = before.clone().operation
+        for site in find_sites(modules_in(copy)):
+            site.op.attributes[_TAG] = ir.StringAttr.get(str(site.number))
+        handler = before.context.attach_diagnostic_handler(lambda _: True)
+        with contextlib.suppress(ir.MLIRError, ValueError), handler:
+            passmanager.PassManager.parse(f"builtin.module({','.join(passes)})").run(copy)
+            scopes = modules_in(copy)
+            for site in find_sites(scopes):
+                attributes = site.op.attributes
+                site.number = int(attributes[_TAG].value) if _TAG in attributes else -1
+            return scopes
+    return None

@@ -1,0 +1,80 @@
+"""The proofs of one attempt to pair a function, and the verdicts that follow from them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+
+from mlir import ir
+
+from lowering.report import Kind, Verdict
+from lowering.verify.cases import Verdicts, Wanted
+from lowering.verify.decide import Judgement, decide, unknown, worse
+from lowering.verify.pairing.flow_of_values import producers
+from lowering.verify.proof import Proof
+from lowering.verify.sites import SourceSite
+
+# An allocation's size is wrong, or an op is left behind, however the rest is paired.
+_CERTAIN = (Kind.NOT_LOWERED, Kind.OVERFLOW)
+_OF_ALLOCATIONS = (Kind.UNDERSIZED, Kind.OVERSIZED, Kind.MISALIGNED)
+
+
+class Ledger:
+    def __init__(self, sites: Mapping[ir.Operation, SourceSite]) -> None:
+        self._sites = sites
+        # Each proof, with its site and whether the pairing behind it is beyond doubt.
+        self.proofs: list[tuple[SourceSite, Proof, bool]] = []
+        self._settled: list[tuple[SourceSite, Judgement]] = []
+        self.wanted: Wanted = {}
+        # Why the two functions could not be kept in step.
+        self.doubt: str | None = None
+        # An op of another dialect was lowered to something that we do not follow.
+        self.has_slack = False
+        # Sites whose whole descriptor was checked, so that no later fault is theirs.
+        self.cleared: set[SourceSite] = set()
+
+    def add(self, site: SourceSite, proof: Proof, *, is_sure: bool = False) -> None:
+        self.proofs.append((site, proof, is_sure or not (self.has_slack or self.doubt)))
+
+    def settle(self, site: SourceSite, judgement: Judgement) -> None:
+        self._settled.append((site, judgement))
+
+    def lose_step(self, reason: str) -> None:
+        self.doubt = self.doubt or reason
+
+    def unseen(self, values: Iterable[ir.Value], reason: str) -> None:
+        """`values` go where their lowered form cannot be checked."""
+        for site in producers(values, self._sites, through_views=True):
+            if site not in self.cleared:
+                self.settle(site, unknown(reason))
+
+    def verdicts(self) -> Verdicts:
+        found: dict[SourceSite, Judgement] = {}
+        for site, proof, is_sure in self.proofs:
+            judgement = decide(proof)
+            stands = judgement.kind in _CERTAIN or (
+                is_sure and (not self.doubt or judgement.kind in _OF_ALLOCATIONS)
+            )
+            if judgement.kind and not stands:
+                judgement = unknown(
+                    self.doubt or "it could not be told apart from other lowered code"
+                )
+            found[site] = worse(found.get(site), judgement)
+            if judgement.verdict is not Verdict.PROVED:
+                self.unseen(proof.suspects, f"its result goes into a wrong value of a {site.name}")
+        for site, judgement in list(self._settled):
+            found[site] = worse(found.get(site), judgement)
+        # A result is checked only where it is used, so a fault there may be its own.
+        self._settled = []
+        for site, judgement in found.items():
+            if judgement.verdict is not Verdict.PROVED and judgement.kind not in (
+                Kind.POISON,
+                *_CERTAIN,
+            ):
+                self.unseen(
+                    site.operands, f"its result is used by a {site.name} that is not proved"
+                )
+        for site, judgement in self._settled:
+            found[site] = worse(found.get(site), judgement)
+        if self.doubt:
+            found = {site: worse(unknown(self.doubt), j) for site, j in found.items()}
+        return {site.number: judgement for site, judgement in found.items()}

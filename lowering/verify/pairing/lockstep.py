@@ -1,0 +1,332 @@
+"""Runs the source in step with the events of its lowered form, for all ops but the sites.
+
+Whatever neither side models, such as what a call returns, takes its value from the lowered side,
+so both sides compute with the same unknowns.
+"""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from mlir import ir
+
+from lowering import smt
+from lowering.semantics.values import Bits, scalars
+from lowering.smt import Cond
+from lowering.verify import conventions
+from lowering.verify.machine import Machine
+from lowering.verify.machine.effects import callee_of, run_callee
+from lowering.verify.machine.events import Effect, Event, flattened, given
+from lowering.verify.machine.flow import Edge, Trip
+from lowering.verify.machine.program import Program, has_body
+from lowering.verify.pairing.ledger import Ledger
+from lowering.verify.pairing.track import ASIDES, Track
+from lowering.verify.pairing.windows import Windows
+from lowering.verify.proof import Prover
+from lowering.verify.sites import is_token
+
+# Far enough past the lowered run that no unknown of the source has one of its names.
+_TIME_APART = 1 << 40
+_MAX_INLINED_DEPTH = 16
+
+
+class Lockstep(Machine):
+    """A subclass judges the sites, and the values that reach other ops."""
+
+    def __init__(
+        self,
+        program: Program,
+        after: Machine,
+        prover: Prover,
+        ledger: Ledger,
+        hints: Mapping[int, int],
+    ) -> None:
+        super().__init__(program, {})
+        self.after, self.prover, self.ledger = after, prover, ledger
+        self.memory, self.time = after.memory, _TIME_APART
+        self.windows = Windows(after, hints)
+        self.track = Track(after.events, self.windows.used)
+        self.loop_facts: tuple[Cond, ...] = ()
+        self.loop_depth = 0
+        self._callees = {e.name for e in flattened(after.events) if e.effect is Effect.CALL}
+        self.handlers = {**self.handlers, **dict.fromkeys(("func.call", "llvm.call"), _call)}
+
+    def observe(
+        self,
+        sources: Sequence[ir.Value],
+        wanted: Sequence[Any],
+        actual: Sequence[Any],
+        time: int,
+        exact: bool = True,
+    ) -> bool:
+        """Claim that values which leave the sites' hands are right. False if no site made one that differs."""
+        raise NotImplementedError
+
+    def account_for_leftovers(self, events: Sequence[Event]) -> None:
+        raise NotImplementedError
+
+    def execute(self, ops: Sequence[ir.Operation]) -> None:
+        for op in ops:
+            self.events = own = []
+            super().execute((op,))
+            for event in own if self.events is own else ():
+                if event.op is op or event.op == op:
+                    self._pair_own(event)
+            self.events = []
+
+    def _pair_own(self, event: Event) -> None:
+        """Pair an effect of an LLVM op that the source already had."""
+        if event.effect in ASIDES:
+            self.track.asides(
+                self.path, lambda e: (e.effect, e.path) == (event.effect, event.path), 1
+            )
+        elif event.effect is Effect.ALLOCATE and event.name == "stack":
+            self.ledger.has_slack = True
+        elif self.track.is_ordered(event):
+            op = event.op
+            partner = self.partner(lambda e: (e.effect, e.name) == (event.effect, event.name))
+            if partner is None:
+                self._vanished(op)
+                return
+            self.observe(
+                list(op.operands), event.operands, partner.operands, partner.time, exact=False
+            )
+            results = partner.results
+            if partner.effect is Effect.ALLOCATE and partner.block:
+                results = [Bits(partner.block.pointer, self.shapes[op.result.type].integer)]
+            self.env.update(zip(op.results, results, strict=False))
+
+    def undefined_if(self, cond: Cond, op: ir.Operation, reason: str) -> None:
+        if cond is not False:
+            path = (*self.path, cond)
+            self.track.asides(
+                self.path, lambda e: (e.effect, e.path) == (Effect.UNDEFINED, path), 1
+            )
+
+    def partner(self, matches: Any) -> Event | None:
+        """Take the next event, if it matches. Where there is slack, a later one will do."""
+        upcoming = self.track.upcoming(self.path)
+        event = (
+            next(filter(matches, upcoming), None) if self.ledger.has_slack else next(upcoming, None)
+        )
+        if event is None or not matches(event):
+            # A stray event must not cost the rest of the function its pairing.
+            event = next(filter(matches, self.track.upcoming(self.path)), None)
+            if event is None or event.effect is Effect.LOOP:
+                return None
+        self.windows.used.add(event)
+        self.windows.recent_loads = []
+        self.check_path(event)
+        if given(event.path, self.path) is not True and not self._proves(
+            given(event.path, self.path), self.path
+        ):
+            self.ledger.lose_step("the lowered code branches differently from the source")
+        return event
+
+    def check_path(self, event: Event) -> None:
+        """An event must not happen where its op of the source does not."""
+        if event.path[: len(self.path)] != self.path:
+            if not self._proves(given(self.path, event.path), event.path):
+                self.ledger.lose_step("the lowered code branches differently from the source")
+
+    def _proves(self, claim: Cond, known: Sequence[Cond]) -> bool:
+        return self.prover.solver.proves(known, claim)
+
+    def _vanished(self, op: ir.Operation) -> list[Any]:
+        """An op of another dialect that the tool has lowered to something else."""
+        self.ledger.has_slack = self.ledger.has_slack or op.name != "gpu.wait"
+        self.ledger.unseen(
+            op.operands, f"its result is used by a {op.name} that could not be paired"
+        )
+        known = len(self.created)
+        results = self.fresh_results(op)
+        self.env.update(zip(op.results, results, strict=True))
+        self.approximations.update(dict.fromkeys(self.created[known:], f"an unpaired {op.name}"))
+        return results
+
+    def cross(self, op: ir.Operation, event: Event) -> list[Any]:
+        """Check what an op is given against its partner, and take the partner's results."""
+        self.observe_all(list(op.operands), self.values(op.operands), event.operands, event.time)
+        return self.taken(list(op.results), event.results)
+
+    def observe_all(
+        self, sources: Sequence[ir.Value], wanted: Sequence[Any], lowered: Sequence[Any], time: int
+    ) -> None:
+        found = conventions.received(self, [self.shapes[value.type] for value in sources], lowered)
+        if found is None:
+            self.ledger.unseen(sources, "its result is passed on in a form that is not modelled")
+            return
+        actual, is_bare = found
+        if is_bare:
+            # Only one pointer is passed; MLIR returns the allocated one, and passes the aligned.
+            actual = [
+                _with_pointers_of(want, value, self.shapes[s.type].memref)
+                for s, want, value in zip(sources, wanted, actual, strict=True)
+            ]
+        self.observe(sources, wanted, actual, time)
+
+    def taken(self, values: Sequence[ir.Value], lowered: Sequence[Any]) -> list[Any]:
+        found = conventions.received(self, [self.shapes[value.type] for value in values], lowered)
+        if found is None:
+            if not all(map(is_token, values)):
+                self.ledger.lose_step("values are lowered to types that are not modelled")
+            return [self.fresh(value) for value in values]
+        return found[0]
+
+    def foreign(self, op: ir.Operation, reason: str = "") -> list[Any]:
+        event = self.partner(lambda e: e.effect is Effect.FOREIGN and e.op.name == op.name)
+        if event is None:
+            if any(len(region.blocks) for region in op.regions):
+                self.ledger.lose_step(f"a {op.name} could not be paired")
+            return self._vanished(op)
+        self.follow_regions(op, event)
+        return self.cross(op, event)
+
+    def follow_regions(self, op: ir.Operation, event: Event) -> None:
+        regions = [r for r in op.regions if len(r.blocks) and len(r.blocks[0].operations)]
+        starts = [n for n, e in enumerate(event.body) if e.effect is Effect.ENTER]
+        if len(starts) != len(regions):
+            self.ledger.lose_step(f"a {op.name} could not be paired")
+            return
+        path = self.path
+        for region, start, end in zip(
+            regions, starts, [*starts[1:], len(event.body)], strict=False
+        ):
+            entry, *events, leave = event.body[start:end]
+            with self._within(events):
+                yielded = self.run_region(
+                    region, self.taken(list(region.blocks[0].arguments), entry.results)
+                )
+            self.path = path
+            if yielded:
+                self.observe_all(returned_by(region), yielded, leave.operands, leave.time)
+
+    @contextlib.contextmanager
+    def _within(self, events: Sequence[Event]) -> Iterator[None]:
+        outer, self.track = self.track, Track(events, self.windows.used)
+        self.windows.recent_loads = []
+        yield
+        self.account_for_leftovers(self.track.leftovers())
+        self.track, self.windows.recent_loads = outer, []
+
+    def run_loop(
+        self, op: ir.Operation, arguments: Sequence[ir.Value], first: Sequence[Any], trip: Trip
+    ) -> list[Edge]:
+        loop = self.partner(lambda event: event.effect is Effect.LOOP)
+        own = Event(Effect.LOOP, op, op, self.path, self.time)
+        if loop is None:
+            return self._run_lost_loop(own, arguments, first, trip)
+        rows = _matched(scalars(first), loop)
+        members = iter(row[0] for row in rows)
+        variables = [self.shapes[argument.type].of(members) for argument in arguments]
+        facts = self.loop_facts
+        if op.name == "scf.for" and "unsignedCmp" not in op.attributes:
+            self.loop_facts += (smt.ge(variables[0].signed, first[0].signed),)
+        self.loop_depth += 1
+        with self._within(loop.body):
+            edges = trip(variables)
+        self.loop_facts, self.loop_depth = facts, self.loop_depth - 1
+        exits = self.close_loop(own, variables, first, edges)
+        sides = [[c.first for c in own.carried], [c.next for c in own.carried]]
+        blamed = [_loop_inputs(op, arguments, again) for again in (False, True)]
+        self.path, agrees = own.path, True
+        for column, (wanted, sources) in enumerate(zip(sides, blamed, strict=True), 1):
+            self.path = (
+                (*own.path, own.repeats) if column == 2 and own.repeats is not True else own.path
+            )
+            values = [
+                self._regrouped(arguments, bits) for bits in (wanted, [row[column] for row in rows])
+            ]
+            agrees = (
+                self.observe(
+                    sources,
+                    *values,
+                    max(e.time for e in flattened([loop])) + 1 if column == 2 else loop.time,
+                )
+                and agrees
+            )
+        self.path = own.path
+        same = smt.choose(own.repeats, loop.repeats, smt.negate(loop.repeats))
+        if not agrees or (own.repeats != loop.repeats and not self._proves(same, own.path)):
+            self.ledger.lose_step("a loop of the source and its lowered form differ")
+        return exits
+
+    def _regrouped(self, arguments: Sequence[ir.Value], bits: Sequence[Bits]) -> list[Any]:
+        members = iter(bits)
+        return [self.shapes[argument.type].of(members) for argument in arguments]
+
+    def _run_lost_loop(
+        self, own: Event, arguments: Sequence[ir.Value], first: Sequence[Any], trip: Trip
+    ) -> list[Edge]:
+        """A loop that is not in the output. Its sites are unknown, or lowered if it has one trip."""
+        self.ledger.lose_step("a loop of the source is not in the output")
+        variables = [self.fresh(argument) for argument in arguments]
+        with self._within(()):
+            return self.close_loop(own, variables, first, trip(variables))
+
+    def inlines(self, name: str) -> bool:
+        function = self.program.symbols.get(name)
+        is_running = any(callee == name for callee, _ in self.frames)
+        if function is None or not has_body(function) or name in self._callees:
+            return False
+        return not is_running and len(self.frames) < _MAX_INLINED_DEPTH
+
+
+def _call(m: Machine, op: ir.Operation) -> Any:
+    assert isinstance(m, Lockstep)
+    name = callee_of(m, op)
+    if m.inlines(name):
+        return run_callee(m, op, name, m.program.symbols[name], m.values(op.operands))
+    if m.after.program.is_helper(name) and name in m.program.routines:
+        return m.after.handlers[op.name](m, op)
+    names = (name, f"_mlir_ciface_{name}")
+    event = m.partner(lambda e: e.effect is Effect.CALL and e.name in names)
+    if event is None:
+        m.ledger.lose_step(f"the call of @{name} is not in the output")
+        return m.fresh_results(op)
+    return m.cross(op, event)
+
+
+def _with_pointers_of(wanted: Any, actual: Any, memref: Any) -> Any:
+    if not memref or not memref.ranked:
+        return actual
+    return wanted if actual[1].term == wanted[0].term else (wanted[0], *actual[1:])
+
+
+def _matched(first: Sequence[Bits], loop: Event) -> list[tuple[Bits, Bits, Bits]]:
+    """For each scalar that a source loop carries, the one of `loop`: its variable, first and next."""
+    carried = list(loop.carried)
+    if [bits.width for bits in first] == [c.variable.width for c in carried]:
+        return list(carried)
+    rows: list[tuple[Bits, Bits, Bits]] = []
+    for bits in first:
+        found = next((c for c in carried if c.first[:2] == bits[:2]), None)
+        if found:
+            carried.remove(found)
+        # One that clean-up has removed never changes, which is then checked like any other.
+        rows.append(found or (bits, bits, bits))
+    return rows
+
+
+def returned_by(region: ir.Region) -> list[ir.Value]:
+    """The operands of the region's last terminator that leaves it."""
+    lasts = [block.operations[len(block.operations) - 1].operation for block in region.blocks]
+    return next(
+        (
+            list(op.operands)
+            for op in reversed(lasts)
+            if not len(op.successors) and len(op.operands)
+        ),
+        [],
+    )
+
+
+def _loop_inputs(op: ir.Operation, arguments: Sequence[ir.Value], again: bool) -> list[ir.Value]:
+    """The values of the source that a loop starts with, or goes on with."""
+    if op.name == "scf.for":
+        return [op.operands[0], *(returned_by(op.regions[0]) if again else list(op.operands)[3:])]
+    if op.name == "scf.while":
+        return returned_by(op.regions[1]) if again else list(op.operands)
+    return list(arguments)

@@ -1,0 +1,152 @@
+"""Pairing each function of a module, trying other pairings where the first shows a fault."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from lowering.ir.types import UnsupportedError
+from lowering.report import Verdict
+from lowering.semantics import views
+from lowering.verify import cases, conventions
+from lowering.verify.cases import Verdicts, Wanted
+from lowering.verify.decide import PROVED, Judgement, not_lowered, unknown, worse
+from lowering.verify.lowered import Lowered
+from lowering.verify.machine import Machine
+from lowering.verify.machine.program import Program, has_body
+from lowering.verify.machine.state import Origin
+from lowering.verify.pairing.follower import Follower
+from lowering.verify.pairing.foreign import lowered_alike
+from lowering.verify.pairing.lockstep import returned_by
+from lowering.verify.proof import Prover
+from lowering.verify.session import Session
+from lowering.verify.sites import Scope
+
+
+def check_pair(session: Session, lowered: Lowered) -> None:
+    verdicts: Verdicts = {}
+    alike: list[Scope] | None = None
+    for position, scope in enumerate(session.scopes):
+        program = lowered.program(scope) if scope.sites else None
+        if program is None:
+            continue
+        pair, other = _Pair(session.prover, scope, program), None
+        for name, function in scope.symbols.items():
+            if (
+                not has_body(function)
+                or name not in program.symbols
+                or not has_body(program.symbols[name])
+            ):
+                continue
+            found = pair.judge(name)
+            if _badness(found)[0] or (_badness(found)[1] and pair.had_slack):
+                if alike is None:
+                    alike = (
+                        lowered_alike(
+                            session.module.operation, session.sites, lowered.module.operation
+                        )
+                        or []
+                    )
+                if alike:
+                    other = other or _Pair(session.prover, alike[position], program)
+                    found = min(
+                        found, _with_folded(other.judge(name), found, session), key=_badness
+                    )
+            verdicts.update({n: worse(verdicts.get(n), j) for n, j in found.items()})
+            program.release()
+            session.progress(len(verdicts), len(session.sites))
+    session.record(lowered, verdicts.items())
+    session.finish_reading(lowered)
+    for site in session.sites:
+        if site.number not in session.verdicts and site.function not in session.surviving:
+            session.verdicts[site.number] = unknown(f"@{site.function} is not in the output")
+
+
+def _badness(verdicts: Verdicts) -> tuple[int, int]:
+    """How many sites are undecided, and how many refuted."""
+    refuted = sum(j.verdict is Verdict.REFUTED for j in verdicts.values())
+    return sum(j.verdict is not Verdict.PROVED for j in verdicts.values()) - refuted, refuted
+
+
+def _with_folded(found: Verdicts, plain: Verdicts, session: Session) -> Verdicts:
+    """A view that MLIR folded away is proved if all that it was folded into is."""
+    made = found.pop(-1, PROVED)
+    if made.verdict is not Verdict.PROVED:
+        return plain
+    is_whole = all(j.verdict is Verdict.PROVED or j.kind for j in found.values())
+    for number in plain.keys() - found.keys():
+        is_pure = session.sites[number].name in (*views.RULES, "memref.load", "memref.get_global")
+        found[number] = PROVED if is_pure and is_whole and not plain[number].kind else plain[number]
+    return found
+
+
+class _Pair:
+    """A module of the source, and its lowered form."""
+
+    def __init__(self, prover: Prover, scope: Scope, after: Program) -> None:
+        self._prover, self._scope, self._after = prover, scope, after
+        self._before = Program(scope.symbols, after.shapes.target, after.routines, after.is_helper)
+        self._before.shapes = after.shapes
+        self._sites = {site.op: site for site in scope.sites}
+        # Whether the last function had ops of other dialects that the tool lowered.
+        self.had_slack = False
+        self._numbers: dict[str, list[int]] = {}
+        for site in scope.sites:
+            self._numbers.setdefault(site.function, []).append(site.number)
+
+    def judge(self, name: str) -> Verdicts:
+        reason = unknown("it could not be paired with lowered code")
+        try:
+            found = cases.by_ranks(self._prover, lambda pins: self._best(name, pins))
+        except (UnsupportedError, RecursionError) as error:
+            found, reason = {}, Judgement(Verdict.UNSUPPORTED, f"in @{name}, {error}")
+        self._before.release()
+        return {**dict.fromkeys(self._numbers.get(name, ()), reason), **found}
+
+    def _best(self, name: str, pins: Mapping[Origin, int]) -> tuple[Verdicts, Wanted]:
+        """Any pairing that proves a site is good. Of those that do not, blame the fewest sites."""
+        attempts = [self._follow(name, pins, {}, adopt=False)]
+        hints: Mapping[int, int] = {}
+        if attempts[0].is_misled:
+            attempts.insert(0, self._follow(name, pins, attempts[0].hints, adopt=False))
+        results: list[tuple[Verdicts, Wanted]] = []
+        for follower in attempts:
+            results.append((follower.ledger.verdicts(), follower.ledger.wanted))
+            if _badness(results[-1][0]) == (0, 0):
+                return results[-1]
+        if len(results) > 1 and sum(_badness(results[0][0])) < sum(_badness(results[1][0])):
+            hints = attempts[1].hints
+        else:
+            del results[:-1]
+        best = results[0]
+        if _badness(best[0])[1] and sum(_badness(best[0])) > 1:
+            ledger = self._follow(name, pins, hints, adopt=True).ledger
+            found = ledger.verdicts()
+            if _badness(found)[1] and sum(_badness(found)) < sum(_badness(best[0])):
+                return found, ledger.wanted
+        return best
+
+    def _follow(
+        self, name: str, pins: Mapping[Origin, int], hints: Mapping[int, int], *, adopt: bool
+    ) -> Follower:
+        """With `adopt`, each site is held to the descriptor that seems to be built for it."""
+        before, lowered = self._scope.symbols[name], self._after.symbols[name]
+        after = Machine(self._after, pins)
+        after.packed = [] if adopt else None
+        arguments, source = conventions.enter(after, before, lowered)
+        if source is None:
+            raise UnsupportedError("the arguments are lowered in a way that is not modelled")
+        after.returned = after.run_function(lowered, arguments) or ()
+        end = after.time + 1
+        follower = Follower(self._before, after, self._prover, self._sites, hints)
+        wanted = follower.run_function(before, source)
+        if wanted:
+            follower.observe_all(returned_by(before.regions[0]), wanted, after.returned, end)
+        follower.account_for_leftovers(follower.track.leftovers())
+        ledger = follower.ledger
+        self.had_slack = ledger.has_slack
+        for event in follower.windows.left_behind:
+            if event.op.name.startswith("memref.") and ledger.proofs:
+                sites = [site for site, _, _ in ledger.proofs]
+                views_ = [site for site in sites if site.name in views.RULES] or sites
+                ledger.settle(views_[0], not_lowered(views_[0].name, event.op.name))
+        return follower
