@@ -14,7 +14,7 @@ from lowering.lint import launches
 from lowering.lint.frame import Frame
 from lowering.lint.program import Function, Node, Program
 from lowering.lint.reasoning import Reasoner
-from lowering.lint.search import Search
+from lowering.lint.search import Search, is_simple
 from lowering.lint.unknowns import width_of
 from lowering.lint.world import Memref, World
 from lowering.smt.terms import Formula
@@ -96,6 +96,8 @@ def _likeness(frame: Frame, reasoner: Reasoner) -> Hashable:
     if started := frame.once(launches.threads_around, body):
         parts += [*started.sizes, *started.ids]
     parts += reasoner.facts(path, *parts, only_a_few=True)
+    if not is_simple(parts):
+        return frame
     # A call that no sample run makes may never be made, so it can stand for no other.
     fixed.append(reasoner.is_plainly_taken(path) or frame.call)
 

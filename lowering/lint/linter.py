@@ -6,7 +6,7 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from lowering.ir import bindings
-from lowering.ir.index_width import check_index_width
+from lowering.ir.index_width import INDEX_WIDTHS, check_index_width
 from lowering.ir.source import Source
 from lowering.ir.types import UnsupportedError
 from lowering.lint import rules, stack, stack_report
@@ -92,7 +92,9 @@ def lint(source: Source | str | bytes, options: Options = _DEFAULTS) -> Report:
 
 def _check_target(source: Source, module: Function) -> None:
     try:
-        _ = module.module.target
+        width = module.module.target.index_width
+        if width not in INDEX_WIDTHS:
+            raise UnsupportedError(f"index must have 8 to 64 bits, not {width}")
     except UnsupportedError as error:
         raise Error(Finding(str(error), source.position(module.op.location))) from None
 

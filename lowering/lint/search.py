@@ -28,7 +28,7 @@ class Search:
     def find(self, conditions: Sequence[Cond], *, small: bool = True) -> smt.Model | None:
         """A model, or `None` if there is none. Raises `UnsupportedError` if neither is shown."""
         is_tired = self._failures >= _MOST_FAILURES
-        if len(_simple_part(conditions)) == len(conditions):
+        if len(conditions) <= _FEW_CONDITIONS and is_simple(conditions):
             answer = self._solver.find(conditions, small=small, quick=is_tired)
             if answer.model is not None or answer.impossible:
                 return answer.model
@@ -49,10 +49,17 @@ class Search:
         simple = _simple_part(conditions)
         if not simple or simple[-1] is not conditions[-1]:
             return False
+        if len(simple) < len(conditions) and guess(simple, {}, _GUESSES) is not None:
+            return False
         is_hasty = len(simple) < len(conditions) or self._failures >= _MOST_FAILURES
         answer = self._solver.find(simple, small=False, quick=is_hasty)
         self._failures += not (is_hasty or answer.impossible or answer.model)
         return answer.impossible
+
+
+def is_simple(nodes: Sequence[Term | Cond]) -> bool:
+    branchings: set[object] = set()
+    return all(_fits(node, branchings) for node in nodes)
 
 
 def _simple_part(conditions: Sequence[Cond]) -> list[Cond]:

@@ -74,6 +74,15 @@ def test_bad_options(options):
         lint("", Options(**options))
 
 
+@pytest.mark.parametrize(
+    "attribute",
+    ['llvm.target_triple = "odd"', "dlti.dl_spec = #dlti.dl_spec<#dlti.dl_entry<index, 0>>"],
+)
+def test_a_target_that_is_not_known(attribute):
+    with pytest.raises(Error, match="<stdin>:1:1: error"):
+        lint(f"module attributes {{{attribute}}} {{}}")
+
+
 LOAD = "  %value = memref.load %values[%c0] : memref<?xf32>"
 
 
