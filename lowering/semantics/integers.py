@@ -34,7 +34,10 @@ def evaluate(name: str, operands: Sequence[Bits], width: int, flags: Collection[
     for operand in operands:
         if operand.poison is not False:
             poison = smt.any_of(operand.poison, poison)
-    return Bits(smt.signed(term, width) if isinstance(term, int) else term, width, poison)
+    if isinstance(term, int):
+        return Bits(smt.signed(term, width), width, poison)
+    widens = RULES[name] is _sign_extend and width > operands[0].width
+    return Bits(term, width, poison, widens or ("nsw" in flags and name in _RING))
 
 
 def compare(predicate: int, left: Bits, right: Bits) -> Bits:
@@ -79,15 +82,25 @@ def _rule(*names: str) -> Callable[[Rule], Rule]:
 def _ring(
     operator: Callable[[Any, Any], Term], a: Bits, b: Bits, width: int, flags: Collection[str]
 ) -> tuple[Term, Cond]:
-    if not flags:
+    if "nsw" not in flags and "nuw" not in flags:
         return operator(a.term, b.term), False
-    exact = smt.all_of(
-        "nsw" not in flags or fits_signed(operator(a.signed, b.signed), width),
-        "nuw" not in flags or fits_unsigned(operator(a.unsigned, b.unsigned), width),
-    )
-    return operator(a.term, b.term), smt.negate(exact)
+    if "nsw" not in flags:
+        return operator(a.term, b.term), smt.negate(
+            fits_unsigned(operator(a.unsigned, b.unsigned), width)
+        )
+    exact = operator(a.signed, b.signed)
+    holds = [fits_signed(exact, width)]
+    if "nuw" in flags:
+        # Where nothing is negative, what fits as a signed number fits as an unsigned one.
+        plain = smt.all_of(smt.ge(a.signed, 0), smt.ge(b.signed, 0), smt.ge(exact, 0))
+        holds.append(
+            plain is True
+            or smt.any_of(plain, fits_unsigned(operator(a.unsigned, b.unsigned), width))
+        )
+    return exact, smt.negate(smt.all_of(*holds))
 
 
+_RING = frozenset(name for op in ("add", "sub", "mul") for name in (f"llvm.{op}", f"arith.{op}i"))
 _rule("llvm.add", "arith.addi", "index.add")(functools.partial(_ring, lambda a, b: a + b))
 _rule("llvm.sub", "arith.subi", "index.sub")(functools.partial(_ring, lambda a, b: a - b))
 _rule("llvm.mul", "arith.muli", "index.mul")(

@@ -41,7 +41,8 @@ def offset_pointer(
     """
     no_signed_wrap = "inbounds" in flags or "nusw" in flags
     offset: Term = 0
-    holds, visited, moves = [], [base.term], []
+    holds: list[Cond] = []
+    visited, moves = [base.term], []
     for index, scale in steps:
         if index.term == 0:
             continue
@@ -53,9 +54,9 @@ def offset_pointer(
         visited.append(base.term + offset)
         moves.append(smt.ne(index.signed, 0))
         if no_signed_wrap:
-            holds += [fits_signed(step, width), fits_signed(offset, width)]
+            holds += [fits_signed(term, width) for term in dict.fromkeys((step, offset))]
         if "nuw" in flags:
-            holds += [smt.ge(step, 0), fits_unsigned(offset, width)]
+            holds += [smt.ge(step, 0), no_signed_wrap or fits_unsigned(offset, width)]
     if moves and "inbounds" in flags:
         escapes = base.term == 0 or smt.any_of(*map(outside, visited))
         holds.append(smt.negate(smt.all_of(smt.any_of(*moves), escapes)))

@@ -19,10 +19,12 @@ class Bits(NamedTuple):
     term: Term
     width: int
     poison: Cond = False
+    # Unless the value is poison, `term` is its signed value, as after an op with `nsw`.
+    is_exact: bool = False
 
     @property
     def signed(self) -> Term:
-        return smt.signed(self.term, self.width)
+        return self.term if self.is_exact else smt.signed(self.term, self.width)
 
     @property
     def unsigned(self) -> Term:
@@ -34,7 +36,10 @@ class Bits(NamedTuple):
 
     def resized(self, width: int) -> Bits:
         """Sign-extended or truncated."""
-        return Bits(self.signed if width > self.width else self.term, width, self.poison)
+        if width == self.width:
+            return self
+        widens = width > self.width
+        return Bits(self.signed if widens else self.term, width, self.poison, widens)
 
 
 def flag(cond: Cond, poison: Cond = False) -> Bits:

@@ -30,14 +30,16 @@ _STEPS = 12
 class Facts(Rewriter):
     """What is assumed so far. `term` and `cond` simplify under it."""
 
-    def __init__(self, parent: Facts | None = None) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        self.ranges: dict[int, tuple[int, int]] = dict(parent.ranges) if parent else {}
-        self.equal: dict[Atom, Term] = dict(parent.equal) if parent else {}
-        self.literals: dict[Formula, None] = dict(parent.literals) if parent else {}
+        self.ranges: dict[int, tuple[int, int]] = {}
+        self.equal: dict[Atom, Term] = {}
+        self.literals: dict[Formula, None] = {}
         # Each is known not to be negative.
-        self._sums: list[Poly] = list(parent._sums) if parent else []
-        self._caps: dict[Monomial, int] = dict(parent._caps) if parent else {}
+        self._sums: list[Poly] = []
+        self._ramps: dict[int, None] = {}
+        # Upper bounds on products.
+        self._caps: dict[Monomial, int] = {}
         self._bounds: dict[Monomial, tuple[int, int]] = {}
         self._steps = 0
 
@@ -81,6 +83,7 @@ class Facts(Rewriter):
             return
         if len(poly.parts) > 1 + (() in poly.parts) or len(max(poly.parts)) > 1:
             self._sums.append(poly)
+            self._ramps.update((k, None) for m in poly.parts for k in m if ATOMS[k].op is Op.RAMP)
         high = self.bounds(poly)[1]
         for monomial, factor in poly.parts.items():
             if not monomial:
@@ -175,9 +178,10 @@ class Facts(Rewriter):
                 lemmas.append(atom.args[1] - 1 - atom.term)
             elif len(worst) > 1 and (low := self._range(key)[0]) > 0:
                 lemmas.append(atom.term - low)
-        for key in {key: None for sum in (poly, *self._sums) for m in sum.parts for key in m}:
-            if ATOMS[key].op is Op.RAMP:
-                lemmas.append(ATOMS[key].term - ATOMS[key].args[0])
+        for key in {
+            key: None for m in poly.parts for key in m if ATOMS[key].op is Op.RAMP
+        } | self._ramps:
+            lemmas.append(ATOMS[key].term - ATOMS[key].args[0])
         return [lemma for lemma in lemmas if isinstance(lemma, Poly)]
 
     def atom(self, atom: Atom) -> Term:

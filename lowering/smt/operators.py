@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -40,6 +41,12 @@ def apply(name: str, args: tuple[Term, ...], low: int, high: int) -> Term:
 def ite(condition: Cond, then: Term, otherwise: Term) -> Term:
     if isinstance(condition, bool) or then == otherwise:
         return otherwise if condition is False else then
+    if condition.op is Op.GE and isinstance(excess := then - otherwise, Poly):
+        # A choice of the larger or the smaller value gets the form that `maximum` gives.
+        test = condition.args[0]
+        for sign, pivot in itertools.product((1, -1), (test, test + 1)):
+            if excess == pivot * sign:
+                return otherwise + maximum(0, pivot) * sign
     (a, b), (c, d) = bounds(then), bounds(otherwise)
     return atom(Op.ITE, (condition, then, otherwise), min(a, c), max(b, d))
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from lowering.smt import terms
 from lowering.smt.cases import CaseSearch
 from lowering.smt.logic import conjuncts, negate
-from lowering.smt.models import Model, shrink
+from lowering.smt.models import Model, guess, shrink
 from lowering.smt.smtlib import Script
 from lowering.smt.terms import Cond
 
@@ -51,6 +51,15 @@ class Solver:
         if answer is None:
             answer = _ANSWERS[key] = self._search(members, small, quick)
         return answer
+
+    def is_possible(self, conds: Sequence[Cond]) -> bool | None:
+        """Whether all `conds` can hold; `None` if the solver gave up."""
+        key = (tuple(conds), "possible")
+        answer = _ANSWERS.get(key)
+        if answer is None:
+            model = guess(conds, {}, 2)
+            answer = _ANSWERS[key] = Answer(model) if model else self.find(conds, small=False)
+        return True if answer.model else False if answer.impossible else None
 
     def proves(self, assumptions: Sequence[Cond], claim: Cond, *, quick: bool = False) -> bool:
         return (

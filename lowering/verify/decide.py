@@ -67,14 +67,13 @@ def decide(proof: Proof) -> Judgement:
         return Judgement(*proof.undecided)
     if not proof.claims:
         return PROVED
-    solver, assumptions = proof.prover.solver, proof.assumptions
-    possible = solver.find(assumptions, small=False)
-    if possible.impossible:
+    possible = proof.prover.solver.is_possible(proof.assumptions)
+    if possible is False:
         return _without_valid_input(proof)
-    result = PROVED if possible.model else unknown("the solver found no valid input")
+    result = PROVED if possible else unknown("the solver found no valid input")
     # A flag that is wrong must not hide an address that is.
     for claim in sorted(proof.claims, key=lambda claim: claim.kind is Kind.POISON):
-        if solver.proves(assumptions, proof.resolved(claim.holds), quick=True):
+        if proof.follows_at_once(claim.holds):
             continue
         answer = _search(proof, claim)
         if answer.model:
@@ -108,6 +107,11 @@ def _refutation(proof: Proof, claim: Claim, model: Model) -> Judgement:
     inputs = smt.leaves(*(bits.term for bits in scalars(proof.operands)))
     for atom in ordered_leaves([claim.holds]):
         inherited = None if atom in inputs else proof.machine.approximations.get(atom)
+        if (
+            atom in proof.unlowered
+            and not {a for a in smt.leaves(claim.holds) if not a.args} <= inputs
+        ):
+            return unknown("the tool has folded it with an op that it does not lower")
         if reason := proof.approximations.get(atom) or inherited:
             return Judgement(Verdict.UNSUPPORTED, f"the {claim.subject} depends on {reason}")
     is_pointer = "pointer" in claim.subject or "address" in claim.subject

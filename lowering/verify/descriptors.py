@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Sequence
 from typing import Any
 
@@ -108,21 +109,29 @@ def checked_buffer(p: Proof, buffer: Buffer) -> Buffer:
         signs = [smt.ge(stride, 0) for stride in dynamic]
         text = "dynamic strides are not negative (--assume=nonnegative-strides)"
         p.assume(text, lambda: smt.all_of(*[sign for sign in signs if sign is not False]))
-    p.assume(FITS, lambda: fits(p, buffer))
+    p.assume(FITS, lambda: fits(p, buffer), is_heavy=not buffer.type.is_identity)
     p.objects.append(lambda: (buffer.aligned, buffer.span * element_size(buffer.type, p.target)))
     return buffer
 
 
-def fits(p: Proof, buffer: Buffer, indices: Sequence[Term] | None = None) -> Cond:
-    """That the elements up to `indices`, or all of them, lie where an index can reach."""
+def fits(p: Proof, buffer: Buffer) -> Cond:
+    """That every element lies where an index can reach."""
+    if buffer.type.is_identity:
+        return smt.le(buffer.elements * element_size(buffer.type, p.target), p.max_bytes)
+    return smt.any_of(buffer.is_empty, reachable(p, buffer, [buffer.reach()]))
+
+
+def reachable(p: Proof, buffer: Buffer, ranges: Sequence[tuple[Term, Term]]) -> Cond:
+    """That these lowest and highest positions of elements lie where an index can reach."""
     size = element_size(buffer.type, p.target)
-    if buffer.type.is_identity and indices is None:
-        return smt.le(buffer.elements * size, p.max_bytes)
-    low, high = buffer.reach(indices)
     # Only a view that says so itself reaches back before its aligned pointer.
-    floor = -p.max_bytes if smt.bounds(buffer.reach()[0])[1] < 0 else 0
-    inside = smt.all_of(smt.ge(low * size, floor), smt.le((high + 1) * size, p.max_bytes))
-    return inside if indices is not None else smt.any_of(buffer.is_empty, inside)
+    steps = ((n - 1) * s for n, s in zip(buffer.sizes, buffer.strides, strict=True))
+    lowest = buffer.offset + sum(step for step in steps if isinstance(step, int) and step < 0)
+    floor = -p.max_bytes if smt.bounds(lowest)[1] < 0 else 0
+    conds = (
+        (smt.ge(low * size, floor), smt.le((high + 1) * size, p.max_bytes)) for low, high in ranges
+    )
+    return smt.all_of(*itertools.chain.from_iterable(conds))
 
 
 def show(p: Proof, buffer: Buffer, prefix: str = "") -> None:

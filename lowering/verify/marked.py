@@ -125,7 +125,7 @@ class _Reader:
             for atom in made - smt.leaves(*(bits.term for bits in scalars(values))):
                 if atom in self._left_behind:
                     return not_lowered(site.name, self._left_behind[atom])
-        proof.captured = site.captured
+        proof.captured, proof.unlowered = site.captured, self._left_behind
         expected = apply_rule(proof, [value.type for value in operands], values)
         self._proofs.append(proof)
         with proof.when(proof.after):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from mlir import ir
@@ -13,6 +13,7 @@ from lowering.report import Kind, Verdict
 from lowering.semantics.pointers import bounds_questions
 from lowering.semantics.values import signed_max
 from lowering.smt import Atom, Cond, Model, Term
+from lowering.smt.operators import reduced
 from lowering.verify.machine import Machine
 from lowering.verify.machine.events import Block, Effect, Event, Path, given
 from lowering.verify.options import Options
@@ -89,32 +90,47 @@ class Proof:
         self.claims: list[Claim] = []
         # Quantities that a counterexample names.
         self.shown: dict[str, Term] = {}
+        # Addresses that are known to lie within their objects.
+        self.addresses: list[Callable[[], Sequence[Term]]] = []
         # Address ranges known to lie in one object: the start, and the length in bytes.
         self.objects: list[Callable[[], tuple[Term, Term]]] = []
         # Unknowns, made by this site's code, that stand for something not modelled.
         self.approximations: dict[Atom, str] = {}
+        # Unknowns that are results of memref ops which the tool left.
+        self.unlowered: Container[Atom] = ()
         self.blocks: list[Block] = []
         self.may_trap: Cond = False
         self.trapped: Cond = False
         self.undecided: tuple[Verdict, str] | None = None
         self.refuted: tuple[Claim, Model] | None = None
         self.premise: Cond = True
-        self._assumed: list[Cond] = []
-        self._deferred: list[Callable[[], Cond]] = []
+        self._assumed: tuple[list[Cond], ...] = ([], [])
+        self._deferred: tuple[list[Callable[[], Cond]], ...] = ([], [])
         self._context: list[Cond] | None = None
 
-    def assume(self, text: str | None, cond: Callable[[], Cond]) -> None:
-        """Most claims hold by their normal form alone, so `cond` is built only on demand."""
+    def assume(self, text: str | None, cond: Callable[[], Cond], *, is_heavy: bool = False) -> None:
+        """Most claims hold by their normal form alone, so `cond` is built only on demand.
+
+        A heavy assumption is slow to reason with and seldom needed, so proofs first try without.
+        """
         if text:
             self.prover.assumptions[text] = None
-        self._deferred.append(cond)
+        self._deferred[is_heavy].append(cond)
+
+    def _built(self, is_heavy: bool) -> list[Cond]:
+        for build in self._deferred[is_heavy]:
+            self._assumed[is_heavy].extend(smt.conjuncts(build()))
+        self._deferred[is_heavy].clear()
+        return self._assumed[is_heavy]
 
     @property
     def assumptions(self) -> list[Cond]:
-        for build in self._deferred:
-            self._assumed += smt.conjuncts(build())
-        self._deferred.clear()
-        return self._assumed
+        return self._built(False) + self._built(True)
+
+    def follows_at_once(self, claim: Cond, *premises: Cond) -> bool:
+        """The cheapest try at a proof."""
+        known = [*self._built(False), self.premise, *premises]
+        return self.prover.solver.proves(known, self.resolved(claim), quick=True)
 
     def claim(
         self,
@@ -170,13 +186,15 @@ class Proof:
         if not questions:
             return cond
         width = self.machine.shapes.pointer().integer
-        objects = [build() for build in self.objects]
-        answers: dict[Atom, Term] = {}
+        inside_ones = {reduced(a, 1 << width) for build in self.addresses for a in build()}
+        answers: dict[Atom, Term] = dict.fromkeys(questions, 0)
+        questions = [q for q in questions if reduced(q.args[0], 1 << width) not in inside_ones]
+        objects = [build() for build in self.objects] if questions else []
         for question in questions:
             distances = [(smt.signed(question.args[0] - start, width), n) for start, n in objects]
             inside = smt.any_of(*[smt.within(distance, 0, n) for distance, n in distances])
             answers[question] = smt.ite(inside, 0, 1)
-        for inherited in bounds_questions(smt.all_of(*self.assumptions)):
+        for inherited in bounds_questions(smt.all_of(*self._built(False))) if questions else ():
             answers[inherited] = 0
         return smt.Substitution(answers).cond(cond)
 
@@ -195,9 +213,7 @@ class Proof:
                     used += bool(related)
             found = [cond for cond in dict.fromkeys(found) if cond not in self.assumptions]
             # Facts that contradict each other would prove anything.
-            possible = (
-                found and self.prover.solver.find([*found, *self.assumptions], small=False).model
-            )
+            possible = found and self.prover.solver.is_possible([*found, *self.assumptions])
             self._context = found if possible else []
         return self._context
 
@@ -212,4 +228,6 @@ class Proof:
         return self.prover.solver.find([*self.assumptions, *self.context(), *goal], quick=quick)
 
     def proves(self, claim: Cond, *premises: Cond, quick: bool = False) -> bool:
-        return claim is True or self.search(*premises, smt.negate(claim), quick=quick).impossible
+        if claim is True or self.follows_at_once(claim, *premises):
+            return True
+        return self.search(*premises, smt.negate(claim), quick=quick).impossible

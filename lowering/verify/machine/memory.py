@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 from lowering import smt
@@ -33,9 +32,14 @@ def unknown_integer(name: str, width: int, *args: Term) -> Term:
     return smt.apply(name, args, -half, half - 1)
 
 
+def _unknown_field(name: str, slot: Slot, *place: Term) -> Bits:
+    unknown = address if slot.is_pointer else unknown_integer
+    return Bits(unknown(f"{name}:{slot.width}", slot.width, *place), slot.width)
+
+
 class Memory:
-    def __init__(self, unmodelled: Callable[[str, int], Bits]) -> None:
-        self._unmodelled = unmodelled
+    def __init__(self, approximations: dict[Atom, str]) -> None:
+        self._approximations = approximations
         self.blocks: dict[Atom, Block] = {}
         self._writes: dict[Block, list[Write]] = {}
         # Each access to a descriptor so far: its block, its offset, and whether it writes.
@@ -98,7 +102,7 @@ class Memory:
             return select(choice[0], *(self.read(p, slot, path, time) for p in choice[1:]))
         block = self.block_of(pointer)
         if block is None or not block.holds_descriptor:
-            return self._unmodelled("a descriptor in unknown memory", slot.width)
+            return self._unfollowed("a descriptor in unknown memory", slot, pointer + slot.offset)
         offset = pointer - block.pointer + slot.offset
         self.accesses.append((block, offset, False))
         candidates: list[tuple[Cond, Bits]] = []
@@ -110,10 +114,7 @@ class Memory:
                     if candidates[-1][0] is True:
                         break
         if block.family == "argument":
-            unknown = address if slot.is_pointer else unknown_integer
-            result = Bits(
-                unknown(f"field{slot.width}", slot.width, block.pointer, offset), slot.width
-            )
+            result = _unknown_field("field", slot, block.pointer, offset)
         else:
             result = Bits(0, slot.width, True)
         for cond, value in reversed(candidates):
@@ -137,7 +138,9 @@ class Memory:
                 write.source + distance, slot._replace(offset=0), path, write.time
             )
         if write.value is None:
-            return True, self._unmodelled("a descriptor that a loop writes", slot.width)
+            return True, self._unfollowed(
+                "a descriptor that a loop writes", slot, write.time, offset
+            )
         overlaps = smt.within(distance, 1 - size, write.size - 1)
         if overlaps is False:
             return False, None
@@ -153,6 +156,13 @@ class Memory:
         return overlaps, Bits(
             unknown_integer(f"torn read{slot.width}", slot.width, offset), slot.width
         )
+
+    def _unfollowed(self, reason: str, slot: Slot, *place: Term) -> Bits:
+        value = _unknown_field(reason, slot, *place)
+        self._approximations.update(
+            dict.fromkeys(smt.leaves(value.term) - smt.leaves(*place), reason)
+        )
+        return value
 
     def checkpoint(self) -> dict[Block, list[Write]]:
         return {block: list(writes) for block, writes in self._writes.items()}

@@ -32,7 +32,6 @@ class State:
         self.env: dict[ir.Value, Any] = {}
         self.path: Path = ()
         self.events: list[Event] = []
-        self.memory = Memory(self.unmodelled)
         self.time = 0
         # The call, in the function being run, of the helper that is running now.
         self.origin: ir.Operation | None = None
@@ -42,6 +41,7 @@ class State:
         self.origins: dict[Atom, Origin] = {}
         # Unknowns that stand for something that is not modelled, with the reason.
         self.approximations: dict[Atom, str] = {}
+        self.memory = Memory(self.approximations)
         # Each op with flags: its time, and when they fail.
         self.flagged: list[tuple[int, Cond, ir.Operation]] = []
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+import itertools
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,7 +13,7 @@ from lowering import smt
 from lowering.report import Kind
 from lowering.semantics.buffers import Buffer, element_size
 from lowering.semantics.values import Bits, scalars
-from lowering.smt import Term
+from lowering.smt import Cond, Term
 from lowering.verify import descriptors
 from lowering.verify.machine.events import Effect, Event, given
 from lowering.verify.proof import Proof
@@ -24,13 +26,27 @@ def address_of(p: Proof, buffer: Buffer, indices: Sequence[Term]) -> Term:
     return buffer.aligned + buffer.position(indices) * element_size(buffer.type, p.target)
 
 
-def assume_element(p: Proof, buffer: Buffer, indices: Sequence[Term]) -> None:
-    """What follows for one in-bounds element from the whole buffer lying in one object."""
+def assume_element(p: Proof, buffer: Buffer, indices: Sequence[Term], premise: Cond = True) -> None:
+    """What follows, for in-bounds `indices`, from the whole buffer lying in one object.
+
+    Zeroing some indices gives other elements, whose positions are the partial sums that lowered
+    code computes. These consequences are linear, and so much easier than the assumption itself.
+    """
     size = element_size(buffer.type, p.target)
+
+    @functools.cache
+    def positions() -> list[Term]:
+        steps = [index * stride for index, stride in zip(indices, buffer.strides, strict=True)]
+        sums = [0, *steps, *itertools.accumulate(steps)]
+        return list(dict.fromkeys(buffer.offset + term for term in sums))
+
+    def consequences(ranges: Sequence[tuple[Term, Term]]) -> Cond:
+        return smt.implies(premise, descriptors.reachable(p, buffer, ranges))
+
+    p.addresses.append(lambda: [buffer.aligned + n * size for n in (0, *positions())])
     p.objects.insert(0, lambda: (buffer.aligned, (buffer.reach(indices)[1] + 1) * size))
-    p.assume(
-        None, lambda: smt.implies(buffer.contains(indices), descriptors.fits(p, buffer, indices))
-    )
+    p.assume(None, lambda: consequences([(n, n) for n in positions()]))
+    p.assume(None, lambda: consequences([buffer.reach(indices)]), is_heavy=True)
 
 
 def element_address(p: Proof, buffer: Buffer, operands: Sequence[Bits]) -> Term:

@@ -180,6 +180,13 @@ def _with_size(op: ir.Operation) -> list[ir.Operation]:
 def _most_bytes(p: Proof, block: Block, needed: Term, gap: Term) -> Term:
     """The bytes, and the padding that is really used; an empty buffer may ask for one byte."""
     most = smt.maximum(needed, 1) + _slack(gap)
+    if (
+        gap == 0
+        and block.derived
+        and access.alignment_of(p, p.op, p.op.results[0].type.element_type) == 1
+    ):
+        # MLIR pads by a whole unit of alignment, even when rounding to it moves nothing.
+        most += 1
     if block.rounds_size:
         most += smt.modulo(-most, block.alignment)
     boundary = block.alignment if block.rounds_size else 0

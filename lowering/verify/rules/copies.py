@@ -76,7 +76,9 @@ def _claim_same_shape_copy(
     source, target = (side._replace(sizes=sizes) for side in (source, target))
     source, target = (as_stated(s, s.type) if s.type.is_identity else s for s in (source, target))
     for side in (source, target):
-        p.assume(None, lambda side=side: descriptors.fits(p, side))  # type: ignore[misc]
+        p.assume(
+            None, lambda side=side: descriptors.fits(p, side), is_heavy=not side.type.is_identity
+        )  # type: ignore[misc]
     descriptors.show(p, source, "source ")
     descriptors.show(p, target, "target ")
     if source[2:] != target[2:] or events:
@@ -179,7 +181,7 @@ class _Job:
         ]
         self._nonempty = smt.negate(target.is_empty)
         for side in filter(None, (source, target)):
-            access.assume_element(p, side, self._indices[:-1])
+            access.assume_element(p, side, self._indices[:-1], side.contains(self._indices[:-1]))
 
     def doubts(self, moves: Sequence[Move]) -> list[Cond]:
         """What could not be proved of the moves; nothing if they are right."""

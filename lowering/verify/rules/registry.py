@@ -154,7 +154,11 @@ def _check_assumption(p: Proof, event: Event) -> None:
         )
     elif event.name == "separate_storage" and p.op.name == "memref.distinct_objects":
         owners = [
-            {n for n, value in enumerate(p.operands) if bits.term in (value[0].term, value[1].term)}
+            {
+                n
+                for n, value in enumerate(p.operands)
+                if any(smt.leaves(own.term) <= smt.leaves(bits.term) for own in value[:2])
+            }
             for bits in operands
         ]
         if not all(owners):
