@@ -10,7 +10,8 @@ from lowering.audit.bench import Bench, Judged, Symptom, is_hang, symptom_of
 from lowering.audit.features import edges_of, traits_of
 from lowering.audit.grammar import Case, Function, Step, write
 from lowering.audit.shrink import shrink
-from lowering.audit.table import Tally
+from lowering.audit.table import NOT_LOWERED, Tally
+from lowering.report import Kind
 from lowering.verify import Site
 
 # A cause is believed once this many cases have each failed alone for it.
@@ -149,6 +150,11 @@ class Batch:
         return edges_of(minimal)
 
     def _record(self, judged: Judged) -> None:
+        # Of an op that is left, a few cases are folded away. They say nothing of its lowering.
+        kinds = {site.kind for site in judged.sites} - {None, Kind.NOT_LOWERED}
+        if judged.function.case.steps[0].op in self._bench.left and not kinds:
+            self._outcomes.tally.cases[NOT_LOWERED] += 1
+            return
         self._outcomes.tally.count(judged.function, judged.sites)
         for symptom, site in judged.faults().items():
             self._outcomes.failures.setdefault(symptom, []).append(judged.function.case)

@@ -16,9 +16,10 @@ from lowering.report import Error, Kind, Position, Verdict
 from lowering.verify import Options, Outcome, Run, Site, Tool, verify_tool
 
 # A batch that takes this long is suspected of hanging. Only the user's timeout confirms it.
-_PATIENCE_SECONDS, _PATIENCE_PER_CASE = 2.0, 0.02
+_PATIENCE_SECONDS, _PATIENCE_PER_CASE = 1.0, 0.004
 _LOCATED_ERROR = re.compile(r":\d+:\d+: error: (.*)")
 _VERIFIER_ERROR = re.compile(r"'(?!memref|gpu)[\w.]+' op |offset \d+ is out|expected result type")
+_HANDED_BACK = "nothing is lowered"
 # Each op that reaches an element computes its address in the same way.
 ACCESS_OPS = frozenset(
     f"memref.{op}" for op in ("load", "store", "atomic_rmw", "generic_atomic_rmw", "prefetch")
@@ -39,8 +40,23 @@ class Judged(NamedTuple):
     # Whether it spoils any batch that it is in.
     is_culprit: bool = False
 
+    @property
+    def is_left(self) -> bool:
+        return all(site.kind is Kind.NOT_LOWERED for site in self.sites)
+
+    @property
+    def is_lowered(self) -> bool:
+        return not self.is_culprit and not self.is_left
+
     def faults(self) -> dict[Symptom, Site]:
-        return {symptom_of(site): site for site in reversed(self.sites) if site.kind}
+        faults: dict[Symptom, Site] = {}
+        for site in self.sites:
+            if site.kind:
+                faults.setdefault(symptom_of(site), site)
+            # The ops that use one that was left are often left for that reason.
+            if site.kind is Kind.NOT_LOWERED:
+                break
+        return faults
 
 
 class Attempt(NamedTuple):
@@ -73,6 +89,8 @@ class Bench:
         self.options = options._replace(isolate_failures=False)
         # A case that the tool lowers. If it comes back as it was, so did the whole batch.
         self.canary: Function | None = None
+        # Ops that the tool leaves to other passes.
+        self.left: list[str] = []
         self.patience = _PATIENCE_SECONDS
         # Cases that fail only in company, and how.
         self.conflicts: list[tuple[Site, list[Function]]] = []
@@ -102,53 +120,44 @@ class Bench:
             first = report.sites[0]
             return Attempt([], first._replace(op="", cause=_without_specifics(first.message)))
         if canary and any(site.kind is Kind.NOT_LOWERED for site in sites[-1]):
-            return Attempt([], sites[-1][0]._replace(op="", cause="nothing is lowered"))
+            return Attempt([], sites[-1][0]._replace(op="", cause=_HANDED_BACK))
         return Attempt(sites[: len(functions)])
 
     def alone(self, function: Function, *, patient: bool = False) -> Judged:
         return self._judge_alone(function, self.attempt([function], patient=patient))
 
-    def lowers(self, function: Function) -> bool:
-        judged = self.alone(function)
-        return not judged.is_culprit and all(s.kind is not Kind.NOT_LOWERED for s in judged.sites)
-
     def advance(self, pending: Sequence[Function]) -> tuple[list[Judged], list[Function]]:
         """Judge the cases up to the first that spoils the batch; the others are still pending."""
-        whole = attempt = self.attempt(pending)
+        whole = self.attempt(pending)
         if whole.failure is None:
             return list(map(Judged, pending, whole.sites)), []
-        if len(pending) == 1:
-            return [self._judge_alone(pending[0], whole)], []
-        if whole.blamed:
-            refused = {n for n in whole.blamed if pending[n].oversize}
-            judged = [_rightly_refused(pending[n]) for n in sorted(refused)]
-            if not refused:
-                refused = {min(whole.blamed)}
-                judged = [self.alone(pending[min(refused)])]
-            if any(j.is_culprit or j.function.oversize for j in judged):
-                return judged, [f for n, f in enumerate(pending) if n not in refused]
-        judged, start, end = [], 0, len(pending)
-        # The shortest run of cases that has been seen to fail.
-        seen = (whole.failure, pending)
+        if refused := {n for n in whole.blamed if pending[n].oversize}:
+            rest = [function for n, function in enumerate(pending) if n not in refused]
+            return [_rightly_refused(pending[n]) for n in sorted(refused)], rest
+        judged: list[Judged] = []
+        # The shortest stretch that was seen to fail, and the part of it not yet seen to pass.
+        failed, first, start, end = whole, 0, 0, len(pending)
         while end - start > 1:
-            middle = (start + end) // 2
+            # A tool may not report its errors in order, so they only suggest where to split.
+            hint = first + min(failed.blamed, default=-1 - first)
+            middle = max(hint, start + 1) if start <= hint < end else (start + end) // 2
             attempt = self.attempt(pending[start:middle])
-            if attempt.failure is None:
-                judged += map(Judged, pending[start:middle], attempt.sites)
-                start = middle
-                # A lone case has no canary beside it, so passing says less.
-                if len(attempt.sites) == 1 and self._is_left(judged[-1], whole.failure):
-                    return [*judged[:-1], judged[-1]._replace(is_culprit=True)], list(
-                        pending[start:]
-                    )
-            else:
-                seen, end = (attempt.failure, pending[start:middle]), middle
-        last = self._judge_alone(pending[start], attempt) if len(seen[1]) == 1 else None
-        last = last or self.alone(pending[start])
-        if self._is_left(last, whole.failure):
+            if attempt.failure is not None:
+                failed, first, end = attempt, start, middle
+                continue
+            judged += map(Judged, pending[start:middle], attempt.sites)
+            start = middle
+            if len(attempt.sites) == 1 and _was_handed_back(judged[-1], whole):
+                return [*judged[:-1], judged[-1]._replace(is_culprit=True)], list(pending[start:])
+        last = (
+            self._judge_alone(pending[start], failed)
+            if first == start
+            else self.alone(pending[start])
+        )
+        if _was_handed_back(last, whole):
             last = last._replace(is_culprit=True)
-        if not last.is_culprit and not last.function.oversize:
-            self._note_conflict(*seen)
+        if not last.is_culprit and not last.function.oversize and failed.failure:
+            self._note_conflict(failed.failure, pending[first:end])
         return [*judged, last], list(pending[start + 1 :])
 
     def _judge_alone(self, function: Function, attempt: Attempt) -> Judged:
@@ -158,15 +167,13 @@ class Bench:
             return _rightly_refused(function)
         return Judged(function, [attempt.failure], is_culprit=True)
 
-    @staticmethod
-    def _is_left(judged: Judged, failure: Site) -> bool:
-        kinds = {site.kind for site in judged.sites}
-        return failure.kind is Kind.NOT_LOWERED and kinds == {Kind.NOT_LOWERED}
-
     def _note_conflict(self, failure: Site, functions: Sequence[Function]) -> None:
         """Each part of a batch passed, yet the whole failed."""
-        # A large batch may just be slow.
-        if is_hang(failure) or any(known.cause == failure.cause for known, _ in self.conflicts):
+        if is_hang(failure):
+            # The batch was only slow.
+            self.patience *= 2
+            return
+        if any(known.cause == failure.cause for known, _ in self.conflicts):
             return
 
         def fails(part: Sequence[Function]) -> bool:
@@ -196,6 +203,11 @@ def failure_on_anything(run: Run) -> Site | None:
     )
     fields = (message, Kind.INVALID_OUTPUT, "a lowered module", problem)
     return Site("", "", Position(""), Verdict.REFUTED, *fields, cause="no module")
+
+
+def _was_handed_back(alone: Judged, batch: Attempt) -> bool:
+    """A lone case has no canary beside it, so only its batch shows that it stops all lowering."""
+    return batch.failure is not None and batch.failure.cause == _HANDED_BACK and alone.is_left
 
 
 def _shortest_prefix(

@@ -9,12 +9,12 @@ from typing import NamedTuple
 from lowering.audit import faults
 from lowering.audit.batch import Batch, Outcomes, Spoiler, spoiled_by_anything
 from lowering.audit.bench import Bench, failure_on_anything
-from lowering.audit.dialect import dialect_of, first_contact
-from lowering.audit.grammar import RULES, Dialect, Function
-from lowering.audit.plan import Plan, plainest
+from lowering.audit.dialect import dialect_of, first_contact, survey
+from lowering.audit.grammar import RULES, Function
+from lowering.audit.plan import Plan
 from lowering.audit.results import Audit, Doubt
 from lowering.audit.suite import prepare_directory, write_suite
-from lowering.audit.table import PROVED, REFUTED, SET_ASIDE, UNDECIDED
+from lowering.audit.table import CASE_VERDICTS
 from lowering.audit.workers import Workers, available_cores
 from lowering.report import Error, Position, Verdict
 from lowering.verify import Options, Site, Tool
@@ -25,7 +25,6 @@ _MIN_BATCH_SIZE = 50
 # Batches run in rounds of growing length, and each round knows what spoiled those before it. The
 # rounds do not depend on the number of jobs, and so neither does the report.
 _FIRST_ROUND, _ROUND_GROWTH, _LONGEST_ROUND = 2, 8, 512
-_CANARIES = ("memref.alloca", "memref.load", "memref.dim")
 _ALIASES = {"memref.global": "memref.get_global"}
 
 
@@ -64,18 +63,19 @@ def audit(
     broken = failure_on_anything(first_contact(bench))
     dialect = dialect_of(bench, ask=broken is None)
     bench.options = bench.options._replace(index_width=dialect.index_width)
-    plan = Plan(ops, 1 if broken else settings.cases, settings.seed, dialect)
+    if not broken:
+        survey(bench, dialect, ops)
+    plan = Plan(ops, 1 if broken else settings.cases, settings.seed, dialect, bench.left)
     jobs = settings.jobs or available_cores()
     if broken and plan.count:
         outcomes = spoiled_by_anything(plan[0], broken)
     else:
-        bench.canary = _canary(bench, dialect)
         part, parts = settings.shard
         with Workers(_Run(bench, plan), jobs) as judges:
             outcomes = _judge_all(judges, plan, range(part - 1, plan.count, parts), progress)
     with Workers(bench, jobs) as shrinkers:
         with_tests = settings.out is not None
-        findings, not_lowered = faults.explain(shrinkers, outcomes, dialect, with_tests=with_tests)
+        findings = faults.explain(shrinkers, outcomes, dialect, with_tests=with_tests)
     if settings.out is not None:
         write_suite(settings.out, [fault.test for fault in findings if fault.test], tool)
     tally = outcomes.tally
@@ -86,9 +86,9 @@ def audit(
         settings.shard,
         findings,
         [Doubt(*why, count, tally.examples[why]) for why, count in tally.reasons.most_common()],
-        not_lowered,
+        bench.left,
         [op for op in ops if op not in plan.ops],
-        {verdict: tally.cases[verdict] for verdict in (PROVED, REFUTED, UNDECIDED, SET_ASIDE)},
+        {verdict: tally.cases[verdict] for verdict in CASE_VERDICTS},
         tally.table(),
     )
 
@@ -109,13 +109,6 @@ def _checked_ops(settings: Settings) -> list[str]:
         known = ", ".join(op.removeprefix("memref.") for op in [*RULES, *_ALIASES])
         raise Error(f"no op is called {unknown or 'that'}; choose from {known}")
     return [op for op in RULES if op in wanted]
-
-
-def _canary(bench: Bench, dialect: Dialect) -> Function | None:
-    for function in filter(None, (plainest(op, dialect) for op in _CANARIES)):
-        if bench.lowers(function):
-            return function
-    return None
 
 
 def _judge_all(

@@ -2,26 +2,30 @@
 
 from __future__ import annotations
 
+import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from lowering.audit.batch import Outcomes, Spoiler
 from lowering.audit.bench import Bench, Symptom, module_of, symptom_of
-from lowering.audit.grammar import SYMBOL, Case, Dialect, Function, write
+from lowering.audit.grammar import RULES, SYMBOL, Case, Dialect, Function, write
 from lowering.audit.grammar.buffer import Number
 from lowering.audit.grouping import Group, group_failures
 from lowering.audit.results import NEVER_LOWERED, Fault
+from lowering.audit.shrink import shrink_together
+from lowering.audit.simplify import with_shape
 from lowering.audit.suite import Specimen, Test, make_test, with_distinct_names
 from lowering.audit.workers import Workers
 from lowering.report import Kind
 from lowering.verify import Site
 
-# MLIR's own conversion leaves these to other passes, so a tool may too.
-_LEFT_TO_OTHER_PASSES = frozenset(
-    [f"memref.{op}" for op in ("subview", "expand_shape", "collapse_shape", "realloc")]
-    + [f"gpu.{op}" for op in ("alloc", "dealloc", "memcpy", "memset")]
-)
+# These come of a check or a pattern that is missing, whichever op meets the lack.
+_SHARED_BY_OPS = (Kind.OVERFLOW, Kind.NOT_LOWERED)
 _PRIMES = (7, 3, 11, 5, 13)
+
+# A finding, the site that shows it, and its minimal case if it has one.
+_Found = tuple[Fault, Site, Function | None]
 
 
 class _Task(NamedTuple):
@@ -34,8 +38,7 @@ class _Task(NamedTuple):
 
 def explain(
     workers: Workers[Bench], outcomes: Outcomes, dialect: Dialect, *, with_tests: bool
-) -> tuple[list[Fault], list[str]]:
-    """The findings, and the ops that are never lowered but make no finding."""
+) -> list[Fault]:
     never = outcomes.tally.never_lowered()
     tasks, summed_up = [], []
     for symptom, cases in outcomes.failures.items():
@@ -48,26 +51,48 @@ def explain(
         spoilers = [spoiler for spoiler in outcomes.spoilers if spoiler.symptom == symptom]
         tasks += [_Task(dialect, symptom, example, cases, spoilers)] * bool(cases)
     tasks.sort(key=lambda task: (-len(task.cases), task.symptom))
-    found: list[tuple[Fault, Site, Function | None]] = []
+    found: list[_Found] = []
     for task, groups in zip(tasks, workers.map(_group, tasks), strict=True):
         for group in groups or _group_without_shrinking(task):
             found.append((_fault_of(group, outcomes), group.site, group.minimal))
-    for site, functions in outcomes.conflicts.values():
-        found.append((_conflict(site, functions), site, None))
-    excused = [op for op in never if op in _LEFT_TO_OTHER_PASSES]
-    if len(never) == len(outcomes.tally.table()):
-        excused = []
-    if left := [op for op in never if op not in excused]:
-        case, site = next((case, site) for op, case, site in summed_up if op == left[0])
+    found = _merged(sorted(found, key=_in_order))
+    conflicts = list(outcomes.conflicts.values())
+    shrunk = workers.map(shrink_together, [functions for _, functions in conflicts])
+    for (site, functions), smaller in zip(conflicts, shrunk, strict=True):
+        found.append((_conflict(site, smaller or functions), site, None))
+    if never:
+        case, site = next((case, site) for op, case, site in summed_up if op == never[0])
         function = write(case, dialect)
         assert function is not None
-        found.append((_never_lowered(left, outcomes, function), site, None))
-    found.sort(key=lambda entry: (list(Kind).index(entry[0].kind), entry[0].op, entry[0].input))
+        found.append((_never_lowered(never, outcomes, function), site, None))
+    found.sort(key=_in_order)
     faults = [fault for fault, _, _ in found]
     if with_tests:
         tests = with_distinct_names(workers.map(_test, [(*entry, dialect) for entry in found]))
         faults = [fault._replace(test=test) for fault, test in zip(faults, tests, strict=True)]
-    return faults, excused
+    return faults
+
+
+def _in_order(found: _Found) -> tuple[int, str, int, str]:
+    fault = found[0]
+    return list(Kind).index(fault.kind), fault.op, len(fault.input), fault.input
+
+
+def _merged(entries: Sequence[_Found]) -> list[_Found]:
+    """With one finding for those that differ only in an op that does not matter."""
+    merged: dict[object, _Found] = {}
+    for fault, site, minimal in entries:
+        triggers = tuple(t for t in fault.triggers if t not in RULES)
+        key: object = len(merged)
+        if fault.kind in _SHARED_BY_OPS and site.op:
+            key, fault = (fault.kind, triggers), fault._replace(cause="")
+        if key in merged:
+            first, site, minimal = merged[key]
+            ops = dict(Counter(first.ops) + Counter(fault.ops))
+            triggers = triggers or first.triggers
+            fault = first._replace(count=sum(ops.values()), ops=ops, triggers=triggers)
+        merged[key] = fault, site, minimal
+    return list(merged.values())
 
 
 def _group(bench: Bench, task: _Task) -> list[Group]:
@@ -96,7 +121,7 @@ def _fault_of(group: Group, outcomes: Outcomes) -> Fault:
         site.cause,
         tuple(sorted(group.triggers)),
         dict(site.counterexample or {}),
-        site.lowered,
+        tuple(re.sub(rf"{SYMBOL}\d+", SYMBOL, line) for line in site.lowered),
         outcomes.set_aside[minimal.case],
     )
 
@@ -147,7 +172,6 @@ def _with_telling_sizes(minimal: Function) -> Iterator[Function]:
         for d, size in enumerate(shape)
     )
     variants = [primes, (Number(5), *primes, Number(3)), (Number(5), *primes)]
-    for variant in variants if case.start.layout is None else [primes]:
-        start = case.start._replace(shape=variant).grounded()
-        if variant != shape and (function := write(case._replace(start=start), minimal.dialect)):
+    for variant in variants:
+        if variant != shape and (function := write(with_shape(case, variant), minimal.dialect)):
             yield function

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from lowering.audit.grammar import Function
+from lowering.audit.grammar import RULES, Function
 from lowering.audit.grammar.buffer import ONE, ZERO, Buffer, Number
+from lowering.audit.grammar.types import ALIGNMENTS, ELEMENTS
 
 # The values that a shrunk number is rounded down to, where its exact value does not matter.
 LADDER = (2, 3, 4, 8, 16, 64, 256, 1 << 12, 1 << 16, 1 << 24, 1 << 31, 1 << 32, 1 << 48)
-PLAIN_ELEMENTS = ("f32", "i32")
+_PLAIN_ELEMENTS = ("f32", "i32")
 
 
 def edges_of(function: Function) -> frozenset[str]:
@@ -34,16 +35,32 @@ def traits_of(function: Function) -> frozenset[str]:
 def gist(triggers: frozenset[str]) -> frozenset[str]:
     """Less the ranks and magnitudes, in which minimal cases of one cause may well differ."""
     sized = "too large for index" in triggers
-    vague = ("rank", "size >=", "alignment >=", *(("size =", "unusual") if sized else ()))
+    vague = ("rank", "size >=", *(("size =", "unusual") if sized else ()))
     return frozenset(trigger for trigger in triggers if not trigger.startswith(vague))
 
 
-def complexity(function: Function) -> tuple[int, int, int, int, str]:
+def complexity(function: Function) -> tuple[int, int, int, int, int, str]:
     """The order in which the shrinker prefers cases."""
     text = function.text()
-    ranks = sum(type.rank for type in function.buffers)
+    # Rank 1 is plainer than rank 0, which is plainer than rank 2.
+    ranks = sum(2 * type.rank or 3 for type in function.buffers)
     magnitude = sum(abs(size.value) for type in function.buffers for size in type.shape)
-    return len(function.case.steps), len(edges_of(function)), ranks, len(text) + magnitude, text
+    steps = function.case.steps
+    oddity = sum(_place(step.form, RULES[step.op].forms) for step in steps)
+    oddity += sum(_place(step.alignment, ALIGNMENTS) for step in steps)
+    oddity += sum(_place(type.element, ELEMENTS) for type in function.buffers)
+    return (
+        len(steps),
+        len(gist(edges_of(function))),
+        ranks,
+        oddity,
+        len(text) + magnitude,
+        text,
+    )
+
+
+def _place(item: object, preferred: tuple[object, ...]) -> int:
+    return preferred.index(item) if item in preferred else len(preferred)
 
 
 def _edges(function: Function) -> Iterator[str]:
@@ -56,13 +73,13 @@ def _edges(function: Function) -> Iterator[str]:
         if step.form:
             yield step.form
         if step.alignment:
-            yield from ("alignment", *_at_least("alignment", step.alignment))
+            yield "alignment"
     for type in function.buffers:
         yield from _type_edges(type)
 
 
 def _type_edges(type: Buffer) -> Iterator[str]:
-    if type.element not in PLAIN_ELEMENTS:
+    if type.element not in _PLAIN_ELEMENTS:
         yield from ("unusual element", type.element)
     if type.space:
         yield "memory space"
@@ -97,8 +114,4 @@ def _size_edges(size: Number) -> Iterator[str]:
     elif size in (ZERO, ONE) or (size.value not in LADDER and size.value < 1 << 16):
         yield f"size = {size}"
     if not size.dynamic:
-        yield from _at_least("size", size.value)
-
-
-def _at_least(name: str, value: int) -> list[str]:
-    return [f"{name} >= {rung}" for rung in LADDER[1:] if value >= rung]
+        yield from (f"size >= {rung}" for rung in LADDER[1:] if size.value >= rung)

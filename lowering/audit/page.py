@@ -106,7 +106,7 @@ def _table(audits: Sequence[Audit]) -> str:
 
 
 def _cells(audit: Audit, op: str, names: Sequence[str]) -> str:
-    if op in audit.not_lowered or op not in audit.table:
+    if op not in audit.table:
         reason = "not lowered at all" if op in audit.not_lowered else "not checked"
         return _tag("td", reason, "first absent", len(names))
     row = audit.table[op]

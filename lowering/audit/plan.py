@@ -22,14 +22,18 @@ _TRIES = 200
 class Plan:
     """A numbered list of cases. Each is made on demand, so shards and workers need no others."""
 
-    def __init__(self, ops: Sequence[str], count: int, seed: int, dialect: Dialect) -> None:
+    def __init__(
+        self, ops: Sequence[str], count: int, seed: int, dialect: Dialect, left: Sequence[str] = ()
+    ) -> None:
+        """The ops in `left` are known not to be lowered. They are only swept, for crashes."""
         self.dialect = dialect
         self.seed = seed
         self.ops = [op for op in ops if plainest(op, dialect)]
         self.count = count if self.ops else 0
         swept = _interleaved(_sweep(op, dialect) for op in self.ops)
         self.sweep = list(itertools.islice(swept, int(count * _SWEEP_SHARE + 0.5)))
-        self._weighted = [op for op in self.ops for _ in range(RULES[op].weight)]
+        lowered = [op for op in self.ops if op not in left] or self.ops
+        self._weighted = [op for op in lowered for _ in range(RULES[op].weight)]
         self._followers = [op for op in self._weighted if not RULES[op].allocates]
         self._views = [op for op in self._followers if RULES[op].is_view]
 

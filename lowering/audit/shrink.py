@@ -10,6 +10,7 @@ from lowering.audit.simplify import simpler_than
 from lowering.verify import Site
 
 _MAX_ROUNDS = 40
+_MAX_COMPANY = 3
 
 
 def shrink(bench: Bench, function: Function, symptom: Symptom, site: Site) -> tuple[Function, Site]:
@@ -23,6 +24,20 @@ def shrink(bench: Bench, function: Function, symptom: Symptom, site: Site) -> tu
         function, site = found
         passed.update(f.text() for f in candidates[: candidates.index(function)])
     return function, site
+
+
+def shrink_together(bench: Bench, functions: Sequence[Function]) -> list[Function]:
+    """Shrink each of a few cases that spoil a batch only in each other's company."""
+    company = list(functions)
+    for place in range(len(company) * (len(company) <= _MAX_COMPANY)):
+        for _ in range(_MAX_ROUNDS):
+            candidates = simpler_than(company[place])
+            trials = ([*company[:place], f, *company[place + 1 :]] for f in candidates)
+            smaller = next((trial for trial in trials if bench.attempt(trial).failure), None)
+            if smaller is None:
+                break
+            company = smaller
+    return company
 
 
 def first_failing(

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TypeVar
 
-from lowering.audit.features import LADDER, PLAIN_ELEMENTS, complexity
-from lowering.audit.grammar import Case, Function, Step, write
+from lowering.audit.features import LADDER, complexity
+from lowering.audit.grammar import RULES, Case, Function, Step, write
 from lowering.audit.grammar.buffer import ONE, ZERO, Buffer, Number, Numbers
+from lowering.audit.grammar.types import ALIGNMENTS, ELEMENTS
 
 T = TypeVar("T")
 _TWO = Number(2)
@@ -19,6 +20,25 @@ def simpler_than(function: Function) -> list[Function]:
     written = (write(case, function.dialect) for case in set(_cases(function)))
     by_order = {complexity(f): f for f in sorted(filter(None, written), key=lambda f: str(f.case))}
     return [by_order[order] for order in sorted(by_order) if order < bound]
+
+
+def with_shape(case: Case, shape: Numbers) -> Case:
+    """The case on a buffer of another shape, whose rank may differ too."""
+    rank = case.start.rank
+
+    def adapted(type: Buffer) -> Buffer:
+        layout = type.layout
+        if layout is not None and len(shape) != rank:
+            layout = tuple(stride.times(_TWO) for stride in Buffer(shape).strides)
+        return type._replace(shape=shape, layout=layout).grounded()
+
+    def step_for(step: Step) -> Step:
+        if len(shape) != rank:
+            step = step._replace(lists=((Number(0, True),) * len(shape),) * len(step.lists))
+        follows = step.other is not None and step.other.rank == rank and not RULES[step.op].is_view
+        return step._replace(other=adapted(step.other)) if step.other and follows else step
+
+    return case._replace(start=adapted(case.start), steps=tuple(map(step_for, case.steps)))
 
 
 def _cases(function: Function) -> Iterator[Case]:
@@ -36,6 +56,8 @@ def _cases(function: Function) -> Iterator[Case]:
     for start in _types(case.start):
         yield case._replace(start=start)
         yield case._replace(start=start, steps=plain)
+    if case.start.rank != 1:
+        yield with_shape(case, (_rounded_up(case.start.count),))
     for d in range(case.start.rank):
         shorter = tuple(_step_without(step, d, case.start.rank) for step in steps)
         yield case._replace(start=_type_without(case.start, d), steps=shorter)
@@ -45,8 +67,8 @@ def _cases(function: Function) -> Iterator[Case]:
 
 
 def _steps(step: Step) -> Iterator[Step]:
-    yield step._replace(form="")
-    yield from (step._replace(alignment=n) for n in (0, *LADDER) if n < step.alignment and n != 3)
+    yield from (step._replace(form=form) for form in RULES[step.op].forms)
+    yield from (step._replace(alignment=n) for n in ALIGNMENTS[:4] if step.alignment)
     yield from (step._replace(number=n) for n in (ZERO, ONE, Number(step.number.value)))
     yield _plain_lists(step)
     for position, numbers in enumerate(step.lists):
@@ -75,11 +97,10 @@ def _all(numbers: Numbers, value: int) -> Numbers:
 def _types(type: Buffer) -> Iterator[Buffer]:
     identity = type._replace(layout=None, offset=ZERO)
     small = tuple(n._replace(value=min(n.value, 2)) for n in type.shape)
-    yield from (identity, type._replace(space=0), type._replace(ranked=True))
-    yield from (type._replace(element=element) for element in (*PLAIN_ELEMENTS, "i8", "i24"))
-    yield Buffer(small)
-    if not type.rank:
-        yield type._replace(shape=(_TWO,), layout=None if type.layout is None else (ONE,))
+    yield from (identity, type._replace(ranked=True))
+    yield from (type._replace(space=space) for space in (0, 1))
+    yield from (type._replace(element=element) for element in ELEMENTS[:6])
+    yield from (type._replace(element="i32"), Buffer(small))
     for shape in (small, (_TWO,) * type.rank, *_each_changed(type.shape, (_TWO,))):
         yield type._replace(shape=shape).grounded()
     if type.layout is not None:
@@ -94,8 +115,13 @@ def _types(type: Buffer) -> Iterator[Buffer]:
 def _each_changed(numbers: Numbers, plain: Numbers) -> Iterator[Numbers]:
     for position, number in enumerate(numbers):
         lower = [] if number.dynamic else [Number(n) for n in LADDER if n < number.value]
-        for simpler in (*plain, Number(number.value), number._replace(value=2), *lower):
+        rounded = _rounded_up(number.value)
+        for simpler in (*plain, Number(number.value), number._replace(value=2), *lower, rounded):
             yield _replaced(numbers, position, simpler)
+
+
+def _rounded_up(value: int) -> Number:
+    return Number(next((rung for rung in LADDER if rung >= value), value))
 
 
 def _step_without(step: Step, d: int, rank: int) -> Step:

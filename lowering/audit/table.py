@@ -10,7 +10,8 @@ from lowering.audit.grammar import RULES, Function
 from lowering.report import Kind, Verdict
 from lowering.verify import Site
 
-PROVED, REFUTED, UNDECIDED, SET_ASIDE = "proved", "refuted", "undecided", "set_aside"
+CASE_VERDICTS = ("proved", "refuted", "undecided", "set_aside", "not_lowered")
+PROVED, REFUTED, UNDECIDED, SET_ASIDE, NOT_LOWERED = CASE_VERDICTS
 LOWERING = "lowering"
 PROPERTIES = (LOWERING, "size", "alignment", "descriptor", "address", "poison", "free", "copy")
 

@@ -68,7 +68,7 @@ def findings_text(audit: Audit) -> str:
 
 def table_rows(audit: Audit) -> list[list[str]]:
     """A header and a row for each op. A cell is `proved`, or `proved/refuted/undecided`."""
-    ops = {op: row for op, row in audit.table.items() if op not in audit.not_lowered}
+    ops = audit.table
     names = [name for name in PROPERTIES if any(name in row for row in ops.values())]
     rows = [[op, *(_cell(row.get(name)) for name in names)] for op, row in ops.items()]
     return [["proved/refuted/undecided", *names], *rows] if rows else []

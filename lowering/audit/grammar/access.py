@@ -94,18 +94,25 @@ def _write_atomic(step: Step, f: Function) -> None:
 def _write_generic_atomic(step: Step, f: Function) -> None:
     element = f.type.element
     require(f.writable and element in _ATOMIC_ELEMENTS)
-    f.returning(
-        f"memref.generic_atomic_rmw {_element_at(step, f)} : {f.type} {{\n"
-        f"^bb0(%old: {element}):\n"
-        f"  %new = arith.mul{element[0]} %old, {f.argument(element)} : {element}\n"
-        f"  memref.atomic_yield %new : {element}\n}}",
-        element,
-    )
+    header = f"memref.generic_atomic_rmw {_element_at(step, f)} : {f.type}"
+    value, body = f.argument(element), ""
+    if step.form != "yields an outer value":
+        # The plain body is lowered already, since MLIR's conversion takes no other.
+        plain = "llvm.fmul" if element[0] == "f" else "llvm.mul"
+        multiply = f"arith.mul{element[0]}" if step.form else plain
+        value, body = "%new", f"  %new = {multiply} %old, {value} : {element}\n"
+    body += f"  memref.atomic_yield {value} : {element}\n"
+    f.returning(f"{header} {{\n^bb0(%old: {element}):\n{body}}}", element)
+
+
+def _draw_generic_atomic(type: Buffer, choose: Choices) -> Step:
+    form = choose.detail("body", ("", "arith in the body", "yields an outer value"))
+    return Step("memref.generic_atomic_rmw", form, _draw_indices(type, choose))
 
 
 RULES["memref.atomic_rmw"] = Rule(_draw_atomic, _write_atomic, _fit_atomic, weight=1)
 RULES["memref.generic_atomic_rmw"] = Rule(
-    lambda type, choose: Step("memref.generic_atomic_rmw", "", _draw_indices(type, choose)),
+    _draw_generic_atomic,
     _write_generic_atomic,
     # The plain element is an integer, since `cmpxchg` takes no floats.
     lambda type: _fit_atomic(type._replace(element=type.element.replace("f32", "i32"))),

@@ -208,6 +208,8 @@ class Rule(NamedTuple):
     is_view: bool = False
     # How often random cases have it.
     weight: int = 2
+    # Forms that the shrinker tries in place of any that comes later, or is not listed.
+    forms: tuple[str, ...] = ("",)
 
 
 RULES: dict[str, Rule] = {}

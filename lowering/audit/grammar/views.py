@@ -263,4 +263,5 @@ RULES["memref.reshape"] = Rule(
     takes_unranked=True,
     is_view=True,
     weight=3,
+    forms=_SHAPE_ELEMENTS,
 )

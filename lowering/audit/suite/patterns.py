@@ -66,6 +66,10 @@ def patterns_for(text: str, site: Site, faulty: str) -> Iterator[Pattern]:
                 yield _forbidding(flag)
     if site.kind is Kind.FREE and len(op.operands) == 1:
         yield _forbidding("llvm.extractvalue %{{.*}}[1]")
+        if not re.search(r"llvm\.call @(?!__memref)", faulty):
+            yield Pattern(["CHECK: llvm.call @{{.*[fF]ree}}("], [])
+    if site.kind is Kind.ADDRESS and "llvm.mul" not in faulty and "llvm.shl" not in faulty:
+        yield from _element_type("llvm.getelementptr", "{{.*}},", types[0])
     yield from _wrong_types(text, site, faulty)
     yield from _wrong_numbers(text, site, types, element_size)
 
@@ -84,7 +88,16 @@ def _stack_size(type: MemRef) -> Iterator[Pattern]:
     sizes = [size for size in type.shape if size is not None]
     if type.is_identity and len(sizes) == type.rank:
         *_, count = itertools.accumulate(sizes, operator.mul, initial=1)
-        yield _constant_operand("llvm.alloca %VALUE x", "COUNT", count)
+        pattern = _constant_operand("llvm.alloca %VALUE x", "COUNT", count)
+        yield pattern
+        for directives, _ in _element_type("llvm.alloca", "%{{.*}} x", type):
+            yield Pattern(directives, pattern.directives)
+
+
+def _element_type(op: str, operands: str, type: MemRef) -> Iterator[Pattern]:
+    """For the elements that lower to themselves."""
+    if re.fullmatch(r"i\d+|b?f(16|32|64|80|128)", element := str(type.element)):
+        yield Pattern([f"CHECK: {op} {operands} {element}{{{{( |$)}}}}"], [f"CHECK: {op}"])
 
 
 def _alignment(op: ir.Operation) -> Iterator[Pattern]:
@@ -120,8 +133,9 @@ def _wrong_numbers(
     text: str, site: Site, types: list[MemRef], element_size: int
 ) -> Iterator[Pattern]:
     """The wrong value itself, where it is none of the numbers that follow from the input."""
-    if not isinstance(site.actual, int):
-        return
+    suspects = [site.actual // element_size, site.actual] if isinstance(site.actual, int) else []
+    if site.kind in (Kind.ADDRESS, Kind.COPY):
+        suspects = [int(n) for n in re.findall(r"constant\((\d+) ", "".join(site.lowered))]
     innocent = {0, 1, 2, *map(int, re.findall(r"(?<!%)(?<![%a-wyz\d])\d+", text))}
     for type in types:
         stated = itertools.takewhile(bool, reversed(type.shape))
@@ -129,7 +143,7 @@ def _wrong_numbers(
     innocent |= {number * element_size for number in innocent}
     if site.op not in _ALLOCATIONS:
         innocent |= {1 << shift for shift in range(8)}
-    for number in dict.fromkeys([site.actual // element_size, site.actual]):
+    for number in dict.fromkeys(suspects):
         if number not in innocent:
             yield _forbidding(f"llvm.mlir.constant({number} :")
             yield _forbidding(f"llvm.getelementptr %{{{{.*}}}}[{number}]")
