@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from lowering.ir.target import Target
 from lowering.kernels.device import CUDA_LIMIT
 from lowering.kernels.layout import Kernel
 from lowering.kernels.signature import Parameter
@@ -57,13 +56,14 @@ def check_launch(
         remedy = note(f"if the {side} was lowered with bare pointers, use them on both sides")
         yield Finding(message, position, "error", "argument-count", (*notes, remedy))
         return
-    layout = Target(kernel.device.triple).layout
     different = [
         (number, given.storage.size, taken.size)
         for number, (given, taken) in enumerate(zip(passed, kernel.args, strict=True))
         if given.storage.size != taken.size
         # The device's own short pointers, such as to AMD's shared memory, lose nothing.
-        and not (given.address_space and layout.pointer(given.address_space).bits == taken.size * 8)
+        and not (
+            given.address_space and kernel.device.pointer_bytes(given.address_space) == taken.size
+        )
     ]
     # A narrower kernel reads the low bytes, which is right until a value is large.
     for severity, effect, narrower in [

@@ -6,7 +6,7 @@ import re
 from typing import NamedTuple
 
 from lowering.ir import triples
-from lowering.ir.target import Storage, round_up
+from lowering.ir.target import Storage, Target, round_up
 from lowering.report import Error
 
 # What AMDGPU's runtime appends to the explicit arguments, by code object version.
@@ -54,6 +54,9 @@ class Device(NamedTuple):
             return None
         is_volta_or_later = int(self.chip[3:].rstrip("af")) >= 70
         return _CUDA_LARGE_LIMIT if is_volta_or_later and (self.ptx or 81) >= 81 else CUDA_LIMIT
+
+    def pointer_bytes(self, address_space: int) -> int:
+        return Target(self.triple).layout.pointer(address_space).bits // 8
 
     def by_value(self, storage: Storage) -> Storage:
         if self.is_amd:

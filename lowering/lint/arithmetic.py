@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
@@ -9,8 +10,8 @@ from mlir import ir
 
 from lowering import smt
 from lowering.lint.program import Node
-from lowering.lint.unknowns import width_of
-from lowering.lint.world import Memref
+from lowering.lint.unknowns import home, width_of
+from lowering.lint.world import Kind, Memref, is_empty
 from lowering.semantics import integers
 from lowering.semantics.affine import apply_map
 from lowering.semantics.values import Bits
@@ -49,7 +50,7 @@ RIGHT_SHIFTS = frozenset(
 # An index that these make keeps its true value, so that a size that overflows is seen to.
 _EXACT = ADDS | SUBTRACTS | MULTIPLIES | LEFT_SHIFTS | CASTS
 _WIDE = 512
-_INDEX_PREDICATES = ["eq", "ne", "slt", "sle", "sgt", "sge", "ult", "ule", "ugt", "uge"]
+_SYMBOLIC_DIVISOR = re.compile(r"(?:div|mod) s(\d+)")
 
 
 def constant(node: Node) -> int | None:
@@ -67,7 +68,7 @@ def constant(node: Node) -> int | None:
 
 def predicate(node: Node) -> int:
     if node.name == "index.cmp":
-        return _INDEX_PREDICATES.index(str(node.op.attributes["pred"]).split()[-1].rstrip(">"))
+        return integers.PREDICATES.index(str(node.op.attributes["pred"]).split()[-1].rstrip(">"))
     return int(node.op.attributes["predicate"].value)
 
 
@@ -88,7 +89,20 @@ def integer(frame: Frame, node: Node, value: ir.Value) -> Term | None:
     if width == 1:
         return integers.evaluate(name, bits, 1).unsigned
     is_exact = not is_constant or (name in _EXACT and isinstance(type, ir.IndexType))
-    return integers.evaluate(name, bits, _WIDE if is_exact else width).term
+    result = integers.evaluate(name, bits, _WIDE if is_exact else width).term
+    return _unless_by_zero(frame, value, result, terms[1:] if name in integers.DIVISIONS else [])
+
+
+def _unless_by_zero(frame: Frame, value: ir.Value, result: Term, divisors: list[Term]) -> Term:
+    """Dividing by zero is undefined, so it shows nothing about the quotient."""
+    by_zero = is_empty(divisors)
+    if by_zero is False:
+        return result
+    low, high = smt.bounds(result)
+    limits = (low, max(high, low + 1))
+    return smt.ite(
+        by_zero, frame.world.variable(Kind.OPAQUE, limits, frame, home(frame, value)), result
+    )
 
 
 def _conversion(frame: Frame, node: Node, value: ir.Value) -> Term | None:
@@ -100,8 +114,11 @@ def _conversion(frame: Frame, node: Node, value: ir.Value) -> Term | None:
 
 
 def _affine(frame: Frame, node: Node, value: ir.Value) -> Term:
+    map = node.op.attributes["map"].value
     operands = [frame.term(operand) for operand in node.op.operands]
-    return extreme(apply_map(node.op.attributes["map"].value, operands), node.name == "affine.max")
+    result = extreme(apply_map(map, operands), greatest=node.name == "affine.max")
+    divisors = [operands[map.n_dims + int(n)] for n in _SYMBOLIC_DIVISOR.findall(str(map))]
+    return _unless_by_zero(frame, value, result, divisors)
 
 
 def extreme(terms: list[Term], greatest: bool) -> Term:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from lowering import smt
@@ -14,6 +15,7 @@ from lowering.lint.search import Search
 from lowering.lint.world import Kind, World
 from lowering.smt import Atom, Cond
 
+_ROUNDS = 3
 _FEW_FACTS = 32
 _MOST_FACTS = 1000
 
@@ -135,19 +137,20 @@ class Reasoner:
 
     def _find_firm(self, conditions: list[Cond]) -> smt.Model | None:
         """A model that holds whatever the opaque values are."""
-        model = self._search.find(conditions)
-        if model is None or Kind.OPAQUE not in self.world.kinds(*conditions):
-            return model
-        kinds = {atom: self.world.unknowns[atom].kind for atom in smt.leaves(*conditions)}
-        if not self._is_firm(model, conditions, kinds):
-            # What a loop carries is known at least on its first trip.
-            counters = self.world.in_order(atom for atom in kinds if kinds[atom] is Kind.COUNTER)
-            model = self._search.find([*[smt.eq(atom.term, 1) for atom in counters], *conditions])
-            if model is None or not self._is_firm(model, conditions, kinds):
-                return None
-        return model
+        leaves = smt.leaves(*conditions)
+        opaque = {atom for atom in leaves if self.world.unknowns[atom].kind is Kind.OPAQUE}
+        whole, asked = smt.all_of(*conditions), conditions
+        for _ in range(_ROUNDS):
+            model = self._search.find(asked)
+            if model is None or not opaque:
+                return model
+            spoiler = self._search.find([smt.negate(_given(model, leaves - opaque, whole))])
+            if spoiler is None:
+                return model
+            # The next model must also hold for the opaque values that spoilt this one.
+            asked = [_given(spoiler, opaque, whole), *asked]
+        return None
 
-    def _is_firm(self, model: smt.Model, conditions: list[Cond], kinds: dict[Atom, Kind]) -> bool:
-        fixed = {a: model.value(a.term) for a, kind in kinds.items() if kind is not Kind.OPAQUE}
-        remainder = smt.Substitution(fixed).cond(smt.all_of(*conditions))
-        return self._search.is_plainly_impossible([smt.negate(remainder)])
+
+def _given(model: smt.Model, atoms: Iterable[Atom], condition: Cond) -> Cond:
+    return smt.Substitution({atom: model.value(atom.term) for atom in atoms}).cond(condition)

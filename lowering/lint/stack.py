@@ -21,6 +21,7 @@ from lowering.smt import Term
 USERS = frozenset({"memref.alloca", "memref.cast", "memref.memory_space_cast"})
 # Their regions release the stack, or run on another.
 SCOPES = frozenset({"memref.alloca_scope", "gpu.launch", "async.execute", "omp.parallel"})
+_MOST_SUMMED = 4096
 
 
 class Repeat(NamedTuple):
@@ -102,14 +103,18 @@ def unknown_trips(frame: Frame, head: Block) -> Term:
 
 
 def total(frame: Frame, node: Node, each: Term) -> Term:
-    """The most that `node` holds at once: the largest trip's bytes, times the trips."""
+    """The most that `node` holds at once, if each trip takes `each` bytes."""
     found = each
     for head, counter, known in repeats(frame, node):
         trips = frame.once(unknown_trips, head) if known is None else known
-        if not smt.leaves(found).isdisjoint(smt.leaves(counter)):
-            ends = (loops.at_trip(counter, number).term(found) for number in (1, trips))
-            found = smt.maximum(*ends)
-        found = found * trips
+        (atom,) = smt.leaves(counter)
+        if atom not in smt.leaves(found):
+            found = found * trips
+        elif smt.leaves(found) == {atom} and isinstance(trips, int) and trips <= _MOST_SUMMED:
+            found = sum(smt.Model({atom: trip}).value(found) for trip in range(1, trips + 1))
+        else:
+            first, last = (loops.at_trip(counter, number).term(found) for number in (1, trips))
+            found = smt.maximum(first, last) * trips
         if is_unwieldy(frame, found):
             raise UnsupportedError("the stack's size is too large a formula")
     return found

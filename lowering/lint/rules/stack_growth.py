@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import contextlib
-
 from lowering import smt
 from lowering.ir.types import UnsupportedError
 from lowering.lint import loops, stack
 from lowering.lint.frame import Frame
-from lowering.lint.paths import Path
+from lowering.lint.paths import Path, has_tests
 from lowering.lint.program import Block, Node, Program
 from lowering.lint.reasoning import Witness
 from lowering.lint.site import Context, Rule, Settings, number_text
@@ -56,17 +54,26 @@ def _with_few_trips(
 
 def _exceeds(context: Context, node: Node, each: Term) -> Witness | None:
     frame, limit = context.frame, context.settings.stack_limit
-    repeats = stack.repeats(frame, node)
-    most = smt.bounds(each)[1]
-    for repeat in repeats:
-        most *= smt.bounds(repeat.counter if repeat.trips is None else repeat.trips)[1]
-    if most <= limit:
+    total = _total(frame, node, each)
+    if total is not None and smt.bounds(total)[1] <= limit:
         return None
+    repeats = stack.repeats(frame, node)
     path, held = frame.path(node), each * smt.product(repeat.counter for repeat in repeats)
     if len(repeats) > _DEEP and (witness := _with_few_trips(frame, path, repeats, held, limit)):
         return witness
     often = [_on_most_trips(context, path, repeat.counter) for repeat in repeats]
-    return context.reasoner.can(path, smt.all_of(*often, smt.gt(held, limit)), trusting=True)
+    witness = context.can(node, smt.all_of(*often, smt.gt(held, limit)), trusting=True)
+    # Where trips shrink as they go, no one trip shows the total.
+    if witness is None and isinstance(total, int) and not has_tests(frame, node):
+        return context.can(node, True, trusting=True)
+    return witness
+
+
+def _total(frame: Frame, node: Node, each: Term) -> Term | None:
+    try:
+        return stack.total(frame, node, each)
+    except UnsupportedError:
+        return None
 
 
 def _neighbours(frame: Frame, block: Block) -> list[Node]:
@@ -87,14 +94,12 @@ def _check(context: Context, node: Node) -> Finding | None:
     if witness is None:
         return None
     limit, repeats = context.settings.stack_limit, stack.repeats(frame, node)
-    total = None
-    with contextlib.suppress(UnsupportedError):
-        total = stack.total(frame, node, each)
+    total = _total(frame, node, each)
     message = f"{what} takes {names.formula(frame.world, each)} bytes of stack on each trip"
     is_fixed = isinstance(total, int) and frame.world.kinds(*witness.conditions) <= {Kind.COUNTER}
-    if is_fixed and isinstance(each, int) and isinstance(total, int):
-        message += f"; {number_text(total // each)} trips take {number_text(total)} bytes"
-        message += f", over the limit of {limit}"
+    if is_fixed and isinstance(total, int):
+        count = f"{number_text(total // each)} trips" if isinstance(each, int) else "its trips"
+        message += f"; {count} take {number_text(total)} bytes, over the limit of {limit}"
     else:
         trips = witness.model.value(smt.product(repeat.counter for repeat in repeats))
         message += (

@@ -191,3 +191,22 @@ func.func @branches() {
   %d = memref.alloca() : memref<1024xi8> // warning
   cf.br ^forever
 }
+func.func @triangles() {
+  affine.for %i = 0 to 44 {
+    affine.for %j = affine_map<(d0) -> (d0)>(%i) to 44 {
+      %a = memref.alloca() : memref<1024xi8>
+    }
+  }
+  affine.for %i = 0 to 45 {
+    affine.for %j = affine_map<(d0) -> (d0)>(%i) to 45 {
+      %a = memref.alloca() : memref<1024xi8> // error
+    }
+  }
+  affine.for %i = 0 to 1400 {
+    %a = memref.alloca(%i) : memref<?xi8>
+  }
+  affine.for %i = 0 to 1500 {
+    %a = memref.alloca(%i) : memref<?xi8> // error
+  }
+  return
+}

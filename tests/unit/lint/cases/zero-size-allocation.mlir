@@ -70,3 +70,15 @@ func.func @counted_in_i32(%n: i32) {
   }
   return
 }
+func.func @divided_by_an_input(%n: index, %k: index) {
+  %c0 = arith.constant 0 : index
+  %tiles = arith.ceildivui %n, %k : index
+  %same = affine.apply affine_map<()[s0, s1] -> (s0 ceildiv s1)>()[%n, %k]
+  %a = gpu.alloc (%tiles) : memref<?xf32> // warning
+  %some = arith.cmpi ugt, %n, %c0 : index
+  scf.if %some {
+    %b = gpu.alloc (%tiles) : memref<?xf32>
+    %c = gpu.alloc (%same) : memref<?xf32>
+  }
+  return
+}
