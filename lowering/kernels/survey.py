@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from typing import NamedTuple
 
 from mlir import ir
@@ -77,7 +78,7 @@ class _Survey:
         self.source, self.chip, self.host, self.kernel = source, chip, host, kernel
         self.code_object, self.limit = code_object, limit
         self.report = KernelReport([], [], [], [])
-        self.targets: dict[tuple[ir.Operation, str | None], Target] = {}
+        self.targets: dict[Hashable, Target] = {}
 
     def visit_module(self, module: ir.Operation) -> None:
         """A launch names its kernel within the nearest `builtin.module`."""
@@ -103,7 +104,7 @@ class _Survey:
                 self.give_up(launch, str(error))
 
     def target(self, module: ir.Operation, device: Device | None) -> Target:
-        key = (module, device.triple if device else None)
+        key = (Target.attributes_at(module), device.triple if device else None)
         if key not in self.targets:
             own = Target.of(module, (self.kernel if device else self.host).index_bitwidth)
             self.targets[key] = Target(device.triple, None, own.index_width) if device else own

@@ -101,16 +101,13 @@ class Function:
 
 
 class Module:
-    def __init__(self, op: ir.Operation, parent: Module | None, index_width: int | None) -> None:
-        self.op, self._parent, self._index_width = op, parent, index_width
+    def __init__(self, op: ir.Operation, program: Program) -> None:
+        self.op, self._program = op, program
         self.symbols: dict[str, Function | Module | Node] = {}
 
     @functools.cached_property
     def target(self) -> Target:
-        # Sharing one with the parent shares what is known of each type.
-        if self._parent and len(self.op.attributes) == ("sym_name" in self.op.attributes):
-            return self._parent.target
-        return Target.of(self.op, self._index_width)
+        return self._program.target_at(self.op)
 
     def find(self, reference: ir.Attribute) -> Function | Module | Node | None:
         found: Function | Module | Node | None = self
@@ -129,10 +126,11 @@ class Program:
         self._wanted, self._index_width = wanted, index_width
         self._references: list[Node] = []
         self._answers: dict[tuple[Any, ...], Any] = {}
+        self._targets: dict[Hashable, Target] = {}
         self.shape = functools.cache(_shape)
         self.facts = functools.cache(memref_of)
         # Regions nest more deeply than Python recurses, so each reader yields the next.
-        readers = [self._read_function(Function(op, None, Module(op, None, index_width)))]
+        readers = [self._read_function(Function(op, None, Module(op, self)))]
         while readers:
             if (inner := next(readers[-1], None)) is None:
                 readers.pop()
@@ -144,6 +142,13 @@ class Program:
     def definition(self, value: ir.Value) -> Node | Block:
         owner = value.owner
         return self.blocks[owner] if isinstance(owner, ir.Block) else self.nodes[owner.operation]
+
+    def target_at(self, module: ir.Operation) -> Target:
+        """Like modules share one, and with it what is known of each type."""
+        key = Target.attributes_at(module)
+        if key not in self._targets:
+            self._targets[key] = Target.of(module, self._index_width)
+        return self._targets[key]
 
     def once(self, question: Callable[..., T], *about: Hashable) -> T:
         """`question(self, *about)`, remembered."""
@@ -195,7 +200,7 @@ class Program:
         else:
             name = op.attributes["sym_name"].value if "sym_name" in op.attributes else ""
             if node.name in MODULE_OPS:
-                module.symbols[name] = inner = Module(op, module, self._index_width)
+                module.symbols[name] = inner = Module(op, self)
                 yield self._read_function(Function(op, None, inner))
             elif node.name in FUNCTIONS:
                 module.symbols[name] = function = Function(op, name, module)
