@@ -9,7 +9,7 @@ from typing import Any
 from mlir import ir
 
 from lowering.ir.types import is_memref
-from lowering.semantics.values import scalars
+from lowering.semantics.values import Bits, scalars
 from lowering.verify.machine import Machine
 from lowering.verify.machine.program import has_body
 from lowering.verify.machine.shapes import Shape, fitted
@@ -64,6 +64,8 @@ def received(
 
     A descriptor may be whole or spread out, and several results may be packed in a struct.
     """
+    if len(values) == len(shapes) and all(map(_has_shape, values, shapes)):
+        return list(values), False
     found = scalars(values)
     for bare in (False, True):
         counts = [
@@ -81,6 +83,13 @@ def received(
     return None
 
 
+def _has_shape(value: Any, shape: Shape) -> bool:
+    if isinstance(value, Bits):
+        return isinstance(shape.poison, Bits) and value.width == shape.poison.width
+    widths = [slot.width for slot in shape.slots]
+    return len(value) == len(shape.poison) and [bits.width for bits in scalars(value)] == widths
+
+
 def enter(
     m: Machine, before: ir.Operation | None, after: ir.Operation
 ) -> tuple[list[Any], list[Any] | None]:
@@ -88,8 +97,13 @@ def enter(
     parameters = list(after.regions[0].blocks[0].arguments)
     shapes = [m.shapes[parameter.type] for parameter in parameters]
     if before is not None and is_function(before) and has_body(before):
-        source = [m.fresh(value, "argument") for value in before.regions[0].blocks[0].arguments]
-        kinds = [m.shapes[value.type] for value in before.regions[0].blocks[0].arguments]
+        values = list(before.regions[0].blocks[0].arguments)
+        kinds = [m.shapes[value.type] for value in values]
+        source = [
+            m.fresh(value, "argument", kind) for value, kind in zip(values, kinds, strict=True)
+        ]
+        if kinds == shapes:
+            return source, source
         wanted = [slot for shape in shapes for slot in shape.slots]
         if len(scalars(source)) != len(wanted):
             # Under the bare-pointer convention, the allocated pointer is lost.

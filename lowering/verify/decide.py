@@ -31,6 +31,7 @@ class Judgement(NamedTuple):
     cause: str = ""
     ops: Sequence[ir.Operation] = ()
     subject: str = ""
+    is_always_wrong: bool = False
     # `ops` as text.
     lowered: tuple[str, ...] = ()
 
@@ -135,8 +136,19 @@ def _refutation(proof: Proof, claim: Claim, model: Model) -> Judgement:
         flag = "nuw" if any("nuw" in found for found in flags) else " ".join(flags[0])
         ops, cause = culprits, f"poison:{flag}"
         message += f": {culprits[0].name} claims {flag}, which does not hold"
+    is_constant = all(isinstance(term, int) for term in proof.shown.values())
+    is_constant = is_constant and len(values) == len(proof.shown)
     return Judgement(
-        Verdict.REFUTED, message, claim.kind, expected, actual, values, cause, ops, claim.subject
+        Verdict.REFUTED,
+        message,
+        claim.kind,
+        expected,
+        actual,
+        values,
+        cause,
+        ops,
+        claim.subject,
+        is_constant,
     )
 
 

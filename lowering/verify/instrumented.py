@@ -13,12 +13,13 @@ from lowering.ir.target import Target
 from lowering.ir.types import UnsupportedError, memref_of
 from lowering.report import Error, Kind, Verdict
 from lowering.verify import failures, instrument, marked, pairing
-from lowering.verify.decide import Judgement, fault, worse
+from lowering.verify.cases import Verdicts
+from lowering.verify.decide import Judgement, fault
 from lowering.verify.isolate import can_isolate, isolated
 from lowering.verify.lowered import Lowered, parse_lowered
-from lowering.verify.machine.program import has_body
+from lowering.verify.machine.program import Program
 from lowering.verify.session import Session
-from lowering.verify.sites import SourceSite, is_function
+from lowering.verify.sites import Scope, SourceSite
 from lowering.verify.tool import Outcome, Run, Tool
 
 _MAX_ISOLATED_RUNS = 64
@@ -98,29 +99,20 @@ def _read(session: Session, run: Run) -> Lowered | None:
 
 
 def _judge(session: Session, lowered: Lowered) -> None:
-    verdicts: dict[int, Judgement] = {}
-    for scope in session.scopes:
-        program = lowered.program(scope) if scope.sites else None
-        if program is None:
-            continue
-        owners = {site.function for site in scope.sites}
-        for name, function in program.symbols.items():
-            if name.startswith((instrument.PREFIX, "_mlir_ciface_")) or not has_body(function):
-                continue
-            # A function with no site of its own may have had some inlined.
-            if name in owners or (name in scope.symbols and is_function(function)):
-                try:
-                    found = marked.judge_function(
-                        session.prover, program, scope, name, session.sites
-                    )
-                except (UnsupportedError, RecursionError) as error:
-                    reason = Judgement(Verdict.UNSUPPORTED, f"in @{name}, {error}")
-                    found = {site.number: reason for site in scope.sites if site.function == name}
-                verdicts.update({n: worse(verdicts.get(n), j) for n, j in found.items()})
-                program.release()
-                session.progress(len(verdicts), len(session.sites))
-    session.record(lowered, verdicts.items())
-    session.finish_reading(lowered)
+    def judge(scope: Scope, program: Program, name: str) -> Verdicts:
+        try:
+            return marked.judge_function(session.prover, program, scope, name, session.sites)
+        except (UnsupportedError, RecursionError) as error:
+            reason = Judgement(Verdict.UNSUPPORTED, f"in @{name}, {error}")
+            return {site.number: reason for site in scope.sites if site.function == name}
+
+    functions = lowered.functions()
+    owners = {(site.scope, site.function) for site in session.sites if site.function}
+    own = [entry for entry in functions if entry[::2] in owners]
+    # A function with no site of its own matters only if the tool has inlined some.
+    opened = lowered.source.data.count(f"call @{instrument.BEGIN}(".encode())
+    is_inlined = len(own) < len(owners) or opened != sum(bool(s.function) for s in session.sites)
+    session.judge_functions(lowered, judge, functions if is_inlined else own)
 
 
 def _as_descriptors(session: Session, lowered: Lowered | None) -> instrument.Disguise:

@@ -31,7 +31,7 @@ _UPGRADES = [
         (rb"\bvec<\? x (\d+) x +(\w+)>", rb"vector<[\1]x\2>"),
     )
 ]
-_FLAG_WORDS = (b"overflow<", b"inbounds", b"nusw", b"nuw", b"overflowFlags", b"noWrapFlags")
+_FLAG_WORDS = (b"overflow", b"inbounds", b"nusw", b"nuw", b"noWrapFlags")
 
 
 def parse_lowered(source: Source, context: ir.Context) -> ir.Module:
@@ -62,6 +62,16 @@ class Lowered:
         self._programs: dict[Scope, Program] = {}
         self.index_widths: dict[int, None] = {}
 
+    def functions(self) -> list[tuple[Scope, Program, str]]:
+        """The functions that are defined on both sides, in modules that have sites."""
+        return [
+            (scope, program, name)
+            for scope in self.scopes
+            if scope.sites and (program := self.program(scope))
+            for name, op in scope.symbols.items()
+            if name in program.symbols and has_body(op) and has_body(program.symbols[name])
+        ]
+
     def program(self, before: Scope) -> Program | None:
         after = self.scopes.get(before)
         if after is not None and before not in self._programs:
@@ -78,8 +88,9 @@ class Lowered:
                 after.module, self._options.index_width or self._index_width(before, after)
             )
             program = self._programs[before] = Program(after.symbols, target, known, is_helper)
-            data = self.source.data
-            program.may_have_flags = self.source.is_bytecode or any(w in data for w in _FLAG_WORDS)
+            program.may_have_flags = self.source.is_bytecode or any(
+                w in self.source.data for w in _FLAG_WORDS
+            )
             if before.sites:
                 self.index_widths[target.index_width] = None
         return self._programs.get(before)

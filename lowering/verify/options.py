@@ -22,5 +22,7 @@ class Options(NamedTuple):
     solver_timeout: float = 10.0
     # Keep each obligation as SMT-LIB text, in `Report.queries`.
     keep_queries: bool = False
+    # Processes to use on a large module; `None` is one for each core, up to four.
+    jobs: int | None = None
     # When the tool fails on the whole input, run it again on parts to find the ops to blame.
     isolate_failures: bool = True

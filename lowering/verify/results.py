@@ -46,6 +46,8 @@ class Site(NamedTuple):
     lowered: tuple[str, ...] = ()
     # What is wrong, such as "bytes", "size 1", "stride 0", "offset", "aligned pointer".
     subject: str = ""
+    # The counterexample holds only constants of the source.
+    is_always_wrong: bool = False
 
     def to_json(self) -> dict[str, Any]:
         entry: dict[str, Any] = {
@@ -136,7 +138,7 @@ class Report(NamedTuple):
 def _finding(group: list[Site]) -> Finding:
     first, *others = group
     notes = []
-    if first.counterexample:
+    if first.counterexample and not first.is_always_wrong:
         values = ", ".join(f"{name} = {value}" for name, value in first.counterexample.items())
         notes.append(note(f"when {values}"))
     notes += [note(f"lowered to `{text}`") for text in first.lowered]

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 
 from mlir import ir
 
@@ -11,14 +10,17 @@ from lowering.ir import bindings
 from lowering.ir.source import PARSED_NAME, Source, file_location
 from lowering.ir.types import UnsupportedError
 from lowering.report import Kind, Position, Verdict
-from lowering.verify.decide import Judgement, decide, not_lowered, unknown
+from lowering.verify.cases import Verdicts
+from lowering.verify.decide import Judgement, decide, not_lowered, unknown, worse
 from lowering.verify.lowered import Lowered
 from lowering.verify.machine import Machine
+from lowering.verify.machine.program import Program, symbol_name
 from lowering.verify.options import Options
+from lowering.verify.parallel import in_shares, job_count
 from lowering.verify.proof import Proof, Prover
 from lowering.verify.results import Report, Site
 from lowering.verify.rules import apply_rule
-from lowering.verify.sites import DEVICE_OPS, SourceSite, find_sites, modules_in
+from lowering.verify.sites import DEVICE_OPS, Scope, SourceSite, find_sites, modules_in
 from lowering.verify.tool import Run
 
 Progress = Callable[[int, int], None]
@@ -71,13 +73,42 @@ class Session:
         else:
             self.overall = judgement
 
-    def record(self, lowered: Lowered, verdicts: Iterable[tuple[int, Judgement]]) -> None:
-        """Keep verdicts, with their ops as text: the lowered module may not outlive this call."""
-        for number, judgement in verdicts:
-            if judgement.ops:
-                texts = filter(None, (self._text_of(op, lowered.source) for op in judgement.ops))
-                judgement = judgement._replace(ops=(), lowered=tuple(texts))
-            self.verdicts[number] = judgement
+    def judge_functions(
+        self,
+        lowered: Lowered,
+        judge: Callable[[Scope, Program, str], Verdicts],
+        functions: Sequence[tuple[Scope, Program, str]],
+    ) -> None:
+        """Keep the verdicts of `judge` on each function. Of several on one site, the worst holds."""
+        prover, jobs = self.prover, job_count(self.options.jobs, len(functions))
+
+        def work(
+            share: Sequence[tuple[Scope, Program, str]], is_here: bool
+        ) -> tuple[Verdicts, list[str], list[str]]:
+            verdicts: Verdicts = {}
+            known = len(prover.queries)
+            for done, (scope, program, name) in enumerate(share, 1):
+                for number, judgement in judge(scope, program, name).items():
+                    verdicts[number] = worse(
+                        verdicts.get(number), self._as_text(judgement, lowered)
+                    )
+                program.release()
+                if is_here:
+                    self.progress(done * len(functions) // len(share), len(functions))
+            return verdicts, list(prover.assumptions), [] if is_here else prover.queries[known:]
+
+        self.verdicts = {}
+        for verdicts, assumptions, queries in in_shares(work, functions, jobs):
+            self.verdicts.update({n: worse(self.verdicts.get(n), j) for n, j in verdicts.items()})
+            prover.assumptions.update(dict.fromkeys(assumptions))
+            prover.queries += queries
+        self._finish_reading(lowered)
+
+    def _as_text(self, judgement: Judgement, lowered: Lowered) -> Judgement:
+        if not judgement.ops:
+            return judgement
+        texts = filter(None, (self._text_of(op, lowered.source) for op in judgement.ops))
+        return judgement._replace(ops=(), lowered=tuple(texts))
 
     def _text_of(self, op: ir.Operation, source: Source) -> str:
         place = file_location(op.location)
@@ -91,21 +122,23 @@ class Session:
         text = text.strip()
         return text if len(text) <= _LONGEST_LINE else text[:_LONGEST_LINE] + "..."
 
-    def finish_reading(self, lowered: Lowered) -> None:
+    def _finish_reading(self, lowered: Lowered) -> None:
         """Judge the globals, which need no pairing, and note what the tool chose."""
         for site in self.sites:
             if site.name == "memref.global":
-                self.record(lowered, [(site.number, self._judge_global(site, lowered))])
+                self.verdicts[site.number] = self._as_text(
+                    self._judge_global(site, lowered), lowered
+                )
         self.surviving = {name for scope in lowered.scopes.values() for name in scope.symbols}
         widths = list(lowered.index_widths)
         self.index_width = self.index_width or next(iter(widths), None)
         if widths and widths != [64]:
             self.note(f"index is {' or '.join(map(str, widths))} bits wide")
-        self.lowers_device_ops = bool(re.search(rb"\bmgpu[A-Z]", lowered.source.data))
+        self.lowers_device_ops = b"mgpu" in lowered.source.data
 
     def _judge_global(self, site: SourceSite, lowered: Lowered) -> Judgement:
         program = lowered.program(site.scope)
-        name = next((n for n, op in site.scope.symbols.items() if op == site.op), "")
+        name = symbol_name(site.op)
         found = program.symbols.get(name) if program else None
         if program is None or found is None:
             return unknown("the global is not in the output")
@@ -162,5 +195,5 @@ class Session:
 def _site(function: str, op: str, position: Position, j: Judgement) -> Site:
     return Site(
         function, op, position, j.verdict, j.message, j.kind, j.expected, j.actual,
-        j.counterexample, j.cause, j.lowered, j.subject,
+        j.counterexample, j.cause, j.lowered, j.subject, j.is_always_wrong,
     )  # fmt: skip

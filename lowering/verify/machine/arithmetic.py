@@ -93,24 +93,32 @@ def _extract(m: Machine, op: ir.Operation) -> Any:
 @handles("llvm.insertvalue")
 def _insert(m: Machine, op: ir.Operation) -> Any:
     operands = op.operands
-    result = _replaced(m.env[operands[0]], _position(m, op), m.env[operands[1]])
+    result = _replaced(m.env[operands[0]], _position(m, op), 0, m.env[operands[1]])
     if m.packed is not None:
         m.packed.append((op, result))
     return result
 
 
-def _replaced(container: Any, position: tuple[int, ...], member: Any) -> Any:
+def _replaced(container: Any, position: tuple[int, ...], depth: int, member: Any) -> Any:
     if type(container) is Bits:
         raise UnsupportedError("the members of a large array are not modelled")
     members = list(container)
-    index = position[0]
-    members[index] = _replaced(members[index], position[1:], member) if position[1:] else member
+    if depth + 1 < len(position):
+        member = _replaced(members[position[depth]], position, depth + 1, member)
+    members[position[depth]] = member
     return tuple(members)
 
 
 @handles("builtin.unrealized_conversion_cast")
 def _bridge(m: Machine, op: ir.Operation) -> Any:
-    values, shapes = m.values(op.operands), [m.shapes[result.type] for result in op.results]
+    operands, results = op.operands, op.results
+    if len(operands) == 1 == len(results):
+        # The usual cast, between a type and what it lowers to.
+        operand = operands[0]
+        source, result = m.shapes[operand.type], m.shapes[results[0].type]
+        if source.poison == result.poison and operand in m.env:
+            return m.env[operand]
+    values, shapes = m.values(operands), [m.shapes[result.type] for result in results]
     if len(shapes) != 1:
         found = iter(scalars(values))
         if len(scalars(values)) != sum(len(shape.slots) for shape in shapes):
@@ -118,8 +126,6 @@ def _bridge(m: Machine, op: ir.Operation) -> Any:
         return [fitted([next(found) for _ in shape.slots], shape) for shape in shapes]
     if len(values) == 1:
         source = m.shapes[op.operands[0].type]
-        if source.slots == shapes[0].slots and len(source.poison) == len(shapes[0].poison):
-            return values[0]
         types = op.operands[0].type, op.result.type
         if all(isinstance(type, ir.IntegerType) for type in types):
             m.undefined_if(True, op, f"{UNRESOLVED} from {types[0]} to {types[1]}")
@@ -173,8 +179,10 @@ def _integer(m: Machine, op: ir.Operation) -> Any:
     if not width:
         return NotImplemented
     name, operands = op.name, m.values(op.operands)
-    flags = m.flags_of(op)
-    m.checked(op, _INTEGER_ATTRIBUTES)
+    flags = m.program.flags.get(op, ())
+    if len(op.attributes):
+        flags = m.flags_of(op)
+        m.checked(op, _INTEGER_ATTRIBUTES)
     if name in integers.DIVISIONS:
         m.undefined_if(integers.undefined_when(name, operands), op, "a division by zero")
     if name.endswith(("mul", "muli")) and _too_large(*operands):

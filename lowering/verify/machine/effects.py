@@ -75,7 +75,9 @@ def _alloca(m: Machine, op: ir.Operation) -> Bits:
         m.checked(op, _ALLOCA)
     type, count = attributes["elem_type"].value, m.env[op.operands[0]]
     width = m.shapes[op.result.type].integer
-    size = Bits(count.unsigned * m.shapes.size(type), width, count.poison)
+    # The count is unsigned, which makes a difference only if it is narrower than a pointer.
+    elements = count.term if count.width == width else count.unsigned
+    size = Bits(elements * m.shapes.size(type), width, count.poison)
     event = _allocate(m, op, "stack", "alloca", size)
     assert event.block
     stated = attributes["alignment"].value if "alignment" in attributes else 0

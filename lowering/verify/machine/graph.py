@@ -13,9 +13,17 @@ class Graph:
     def __init__(self, region: ir.Region) -> None:
         blocks = list(region.blocks)
         self.ops = [[op.operation for op in block.operations] for block in blocks]
+        self.arguments = [list(block.arguments) for block in blocks]
+        # The blocks of the loop at each header.
+        self.loops: dict[int, set[int]] = {}
+        self.successors: list[list[int]] = [[]]
+        self.order = [0]
+        if len(blocks) > 1:
+            self._connect()
+
+    def _connect(self) -> None:
         # Blocks are not hashable in every build, but their first ops are.
         number = {ops[0]: n for n, ops in enumerate(self.ops)}
-        self.arguments = [list(block.arguments) for block in blocks]
         self.successors = [
             [number[target.operations[0].operation] for target in ops[-1].successors]
             for ops in self.ops
@@ -26,8 +34,6 @@ class Graph:
         for block in self.order:
             for target in self.successors[block]:
                 predecessors[target].append(block)
-        # The blocks of the loop at each header.
-        self.loops: dict[int, set[int]] = {}
         for latch, header in back_edges:
             members, pending = self.loops.setdefault(header, {header}), [latch]
             while pending:

@@ -49,6 +49,7 @@ class Shapes:
     def __init__(self, target: Target) -> None:
         self.target = target
         self._shapes: dict[ir.Type, Shape] = {}
+        self._descriptors: dict[tuple[int, int], Shape] = {}
 
     def __getitem__(self, type: ir.Type) -> Shape:
         shape = self._shapes.get(type)
@@ -88,6 +89,11 @@ class Shapes:
         return Shape((rank.poison, pointer.poison), (rank.slots[0], slot))
 
     def descriptor(self, space: int, rank: int) -> Shape:
+        if (space, rank) not in self._descriptors:
+            self._descriptors[space, rank] = self._descriptor(space, rank)
+        return self._descriptors[space, rank]
+
+    def _descriptor(self, space: int, rank: int) -> Shape:
         layout, index = self.target.layout, self.target.index_width
         pointer, integer = self.pointer(space), _scalar(index, integer=True)
         start = 2 * max(layout.pointer(space).bits // 8, layout.pointer(space).alignment)

@@ -10,7 +10,7 @@ import contextlib
 from mlir import ir, passmanager
 
 from lowering.ir.walk import operations_in
-from lowering.verify.sites import Scope, SourceSite, find_sites, modules_in
+from lowering.verify.sites import Scope, find_sites, modules_in
 
 _TAG = "memref_check.site"
 # Each pass, and how the names of the ops that it removes begin.
@@ -27,9 +27,7 @@ _PASSES = {
 }
 
 
-def lowered_alike(
-    before: ir.Operation, sites: list[SourceSite], after: ir.Operation
-) -> list[Scope] | None:
+def lowered_alike(before: ir.Operation, after: ir.Operation) -> list[Scope] | None:
     """The scopes of a lowered copy of `before`; `None` if there is nothing to lower.
 
     A site keeps its number, and a memref op that a pass has made gets -1.

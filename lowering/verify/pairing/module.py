@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Mapping
 
 from lowering.ir.types import UnsupportedError
@@ -9,10 +10,10 @@ from lowering.report import Verdict
 from lowering.semantics import views
 from lowering.verify import cases, conventions
 from lowering.verify.cases import Verdicts, Wanted
-from lowering.verify.decide import PROVED, Judgement, not_lowered, unknown, worse
+from lowering.verify.decide import PROVED, Judgement, not_lowered, unknown
 from lowering.verify.lowered import Lowered
 from lowering.verify.machine import Machine
-from lowering.verify.machine.program import Program, has_body
+from lowering.verify.machine.program import Program
 from lowering.verify.machine.state import Origin
 from lowering.verify.pairing.follower import Follower
 from lowering.verify.pairing.foreign import lowered_alike
@@ -23,39 +24,23 @@ from lowering.verify.sites import Scope
 
 
 def check_pair(session: Session, lowered: Lowered) -> None:
-    verdicts: Verdicts = {}
-    alike: list[Scope] | None = None
-    for position, scope in enumerate(session.scopes):
-        program = lowered.program(scope) if scope.sites else None
-        if program is None:
-            continue
-        pair, other = _Pair(session.prover, scope, program), None
-        for name, function in scope.symbols.items():
-            if (
-                not has_body(function)
-                or name not in program.symbols
-                or not has_body(program.symbols[name])
-            ):
-                continue
-            found = pair.judge(name)
-            if _badness(found)[0] or (_badness(found)[1] and pair.had_slack):
-                if alike is None:
-                    alike = (
-                        lowered_alike(
-                            session.module.operation, session.sites, lowered.module.operation
-                        )
-                        or []
-                    )
-                if alike:
-                    other = other or _Pair(session.prover, alike[position], program)
-                    found = min(
-                        found, _with_folded(other.judge(name), found, session), key=_badness
-                    )
-            verdicts.update({n: worse(verdicts.get(n), j) for n, j in found.items()})
-            program.release()
-            session.progress(len(verdicts), len(session.sites))
-    session.record(lowered, verdicts.items())
-    session.finish_reading(lowered)
+    pair_of = functools.cache(functools.partial(_Pair, session.prover))
+
+    @functools.cache
+    def alike() -> dict[Scope, Scope]:
+        scopes = lowered_alike(session.module.operation, lowered.module.operation)
+        return dict(zip(session.scopes, scopes or (), strict=False))
+
+    def judge(scope: Scope, program: Program, name: str) -> Verdicts:
+        pair = pair_of(scope, program)
+        found = pair.judge(name)
+        undecided, refuted = _badness(found)
+        if (undecided or (refuted and pair.had_slack)) and scope in alike():
+            other = _with_folded(pair_of(alike()[scope], program).judge(name), found, session)
+            return min(found, other, key=_badness)
+        return found
+
+    session.judge_functions(lowered, judge, lowered.functions())
     for site in session.sites:
         if site.number not in session.verdicts and site.function not in session.surviving:
             session.verdicts[site.number] = unknown(f"@{site.function} is not in the output")

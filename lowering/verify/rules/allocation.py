@@ -45,10 +45,10 @@ def allocate(p: Proof, *operands: Bits) -> Sequence[Any]:
     buffer = _new_buffer(p, operands)
     if buffer is None:
         return p.machine.fresh_results(p.op)
-    buffer, made = _claim_allocations(p, buffer, Buffer(buffer.type, 0, 0, 0, (), ()))
-    message = "nothing is allocated for a buffer of {expected} bytes"
-    needed = _bytes(p, buffer)
-    p.claim(Kind.UNDERSIZED, "bytes", smt.any_of(made, smt.eq(needed, 0)), message, needed, 0)
+    buffer, made = _claim_allocations(p, buffer, buffer)
+    if made is not True:
+        message, needed = "nothing is allocated for a buffer of {expected} bytes", _bytes(p, buffer)
+        p.claim(Kind.UNDERSIZED, "bytes", smt.any_of(made, smt.eq(needed, 0)), message, needed, 0)
     return [buffer]
 
 
@@ -134,29 +134,40 @@ def _blocks(p: Proof) -> list[Block]:
 
 def _claim_block(p: Proof, block: Block, buffer: Buffer, aligned: Bits) -> None:
     assert block.event and block.size
-    ops, type = _with_size(block.event.op), buffer.type
-    needed, size = _bytes(p, buffer), block.size.unsigned
+    op, type = block.event.op, buffer.type
+    needed, is_stack, request = _bytes(p, buffer), block.family == "stack", block.size
     gap = smt.signed(aligned.term - block.pointer, aligned.width)
     is_empty = smt.eq(needed, 0)
-    p.objects.append(lambda: (block.pointer, size))
-    p.claim_defined("size of the allocation", block.size.poison, *ops)
-    if block.family == "stack":
-        most = needed
+    p.objects.append(lambda: (block.pointer, request.unsigned))
+    p.claim_defined("size of the allocation", block.size.poison, op)
+    if is_stack:
         if block.released and block.released.time < p.end and p.actual:
             message = "the buffer is released as soon as it is allocated"
             p.claim(Kind.FREE, "stack", False, message, "live", "released", block.released.op)
     else:
-        most = _most_bytes(p, block, needed, gap)
-        p.assume(_ADDRESSES, lambda: smt.any_of(smt.eq(size, 0), smt.gt(block.pointer, 0)))
-    message = "the aligned pointer is {actual}, outside the allocation at {expected}"
-    inside = smt.any_of(is_empty, smt.ge(gap, 0))
-    p.claim(Kind.DESCRIPTOR, "aligned pointer", inside, message, block.pointer, aligned.unsigned)
-    enough, spare = smt.any_of(is_empty, smt.le(gap + needed, size)), smt.le(size, most)
-    if enough is not True or spare is not True:
+        p.assume(
+            _ADDRESSES, lambda: smt.any_of(smt.eq(request.unsigned, 0), smt.gt(block.pointer, 0))
+        )
+        if any(event.effect is Effect.TRAP for event in p.events):
+            padded = needed + _slack(gap) + (block.alignment if block.rounds_size else 0)
+            p.may_trap = smt.any_of(p.may_trap, smt.gt(padded, p.max_bytes))
+    if smt.bounds(gap)[0] < 0:
+        message = "the aligned pointer is {actual}, outside the allocation at {expected}"
+        inside = smt.any_of(is_empty, smt.ge(gap, 0))
+        p.claim(
+            Kind.DESCRIPTOR, "aligned pointer", inside, message, block.pointer, aligned.unsigned
+        )
+    if not _is_exact(block.size, needed, gap, p) or (is_stack and gap != 0):
+        size = block.size.unsigned
+        most = needed if is_stack else _most_bytes(p, block, needed, gap)
+        enough, spare = smt.any_of(is_empty, smt.le(gap + needed, size)), smt.le(size, most)
         message = f"{type.type} needs {{expected}} bytes, but {{actual}} are allocated"
-        if needed == 0 and isinstance(size, int) and block.family == "stack":
+        if needed == 0 and isinstance(size, int) and is_stack:
             count = smt.floor_div(size, element_size(type, p.target))
-            message = f"{type.type} has 0 elements, but {count} are allocated ({size} bytes)"
+            message = (
+                f"{type.type} has 0 elements, but {count} {'is' if count == 1 else 'are'} allocated"
+            )
+        ops = _with_size(op)
         padded = "" if gap == 0 else ", padding for alignment included"
         p.claim(Kind.UNDERSIZED, "bytes", enough, message + padded, needed + gap, size, *ops)
         p.claim(Kind.OVERSIZED, "bytes", spare, message + padded, needed + _slack(gap), size, *ops)
@@ -167,7 +178,20 @@ def _claim_block(p: Proof, block: Block, buffer: Buffer, aligned: Bits) -> None:
         flag = block.event.operands[2]
         message = "the flag for host-shared memory should be {expected}, but is {actual}"
         same = flag.is_true if shared else smt.negate(flag.is_true)
-        p.claim(Kind.DESCRIPTOR, "host_shared", same, message, shared, flag.unsigned, ops[-1])
+        p.claim(Kind.DESCRIPTOR, "host_shared", same, message, shared, flag.unsigned, op)
+
+
+def _is_exact(size: Bits, needed: Term, gap: Term, p: Proof) -> bool:
+    """The usual request, which needs no solver: the bytes, and as much padding as is used.
+
+    The bytes are assumed to fit index, so a little more cannot wrap an unsigned number as wide.
+    """
+    padding = size.term - needed
+    least = smt.bounds(gap)[1]
+    is_wide = size.width >= p.target.index_width
+    return (
+        is_wide and isinstance(padding, int) and least <= padding <= min(_slack(gap), p.max_bytes)
+    )
 
 
 def _with_size(op: ir.Operation) -> list[ir.Operation]:
@@ -189,8 +213,6 @@ def _most_bytes(p: Proof, block: Block, needed: Term, gap: Term) -> Term:
         most += 1
     if block.rounds_size:
         most += smt.modulo(-most, block.alignment)
-    boundary = block.alignment if block.rounds_size else 0
-    p.may_trap = smt.any_of(p.may_trap, smt.gt(needed + _slack(gap) + boundary, p.max_bytes))
     return most
 
 
@@ -224,8 +246,9 @@ def _claim_alignment(p: Proof, block: Block, aligned: Bits, wanted: int) -> None
         p.claim(Kind.MISALIGNED, "alignment", False, message, wanted, given, block.event.op)
         return
     p.assume(None, lambda: smt.eq(smt.modulo(pointer, given), 0))
-    rest = smt.modulo(aligned.unsigned, wanted)
-    if rest == 0 or (aligned.term == pointer and given % wanted == 0):
+    if aligned.term == pointer and given % wanted == 0:
+        return
+    if (rest := smt.modulo(aligned.unsigned, wanted)) == 0:
         return
     atom = smt.as_atom(pointer)
     assert atom
