@@ -16,7 +16,8 @@ from lowering.cli.opt_arguments import SPLIT_MARKER
 from lowering.cli.process import keep_until_exit
 from lowering.convert.api import compile_source
 from lowering.convert.options import Emit, Options
-from lowering.convert.pipeline import PASS_NAME, Pipeline, check_passes, elements_of
+from lowering.convert.pass_text import PASS_NAME, steps_of
+from lowering.convert.pipeline import Pipeline
 from lowering.convert.types import Targets
 from lowering.ir import bindings, printing
 from lowering.ir.output import write_file
@@ -30,7 +31,6 @@ _BYTES_WORTH_A_CORE = 150_000
 def lower_file(args: argparse.Namespace) -> int:
     bindings.skip_dialect_modules()
     job = _Job(args)
-    keep_until_exit(job)
     source = Source.read(args.input)
     marker = args.split_input_file
     parts = [source] if marker is None else _split(source, marker or SPLIT_MARKER)
@@ -66,17 +66,16 @@ class _Job:
         )
         self._cores = 1 if args.mlir_disable_threading else core_count()
         self._targets = Targets()
-        self._passes = args.passes + (elements_of(args.pass_pipeline) if args.pass_pipeline else [])
-        options = Options(
+        self._steps = steps_of(args.passes, args.pass_pipeline, self._context)
+        self._options = Options(
             zero_size=args.zero_size,
             size_checks=not args.no_size_checks,
             trace_zero_size=args.trace_zero_size,
         )
-        self._options = check_passes(self._passes, options, self._context)
-        is_last = self._passes and self._passes[-1].startswith(PASS_NAME)
-        if is_last and (len(self._passes) == 1 or args.emit != "mlir"):
-            # Running last is the default, and a whole program needs other passes before ours.
-            self._passes.pop()
+        is_last = self._steps and self._steps[-1].name == PASS_NAME
+        # Running last is the default, and a whole program needs other passes before ours.
+        if is_last and (len(self._steps) == 1 or args.emit != "mlir"):
+            self._options = self._options.with_pass_options(self._steps.pop().options)
         self._style = Style(
             generic=args.mlir_print_op_generic,
             debug_info=args.mlir_print_debuginfo,
@@ -87,7 +86,8 @@ class _Job:
     def _compile(self, source: Source) -> bytes:
         args = self._args
         pipeline = Pipeline(source, self._options, verify=args.verify_each, targets=self._targets)
-        self._last_pipeline = pipeline
+        if args.split_input_file is None:
+            keep_until_exit(pipeline)
         try:
             if self._suits_slices(source):
                 from lowering.cli.opt_slices import lower_in_slices
@@ -95,8 +95,7 @@ class _Job:
                 cores = min(self._cores, 1 + len(source.data) // _BYTES_WORTH_A_CORE)
                 if output := lower_in_slices(pipeline, pipeline.parse(self._context), cores):
                     return output
-                pipeline.has_lowered = False
-            return compile_source(pipeline, self._context, args.emit, self._style, self._passes)
+            return compile_source(pipeline, self._context, args.emit, self._style, self._steps)
         finally:
             for stage, seconds in pipeline.seconds.items():
                 self.seconds[stage] += seconds
@@ -105,10 +104,10 @@ class _Job:
         """The same IR with its locations, stopping short of LLVM IR, which verify does not read."""
         emit: Emit = "mlir" if self._args.emit == "mlir" else "llvm-dialect"
         pipeline = Pipeline(source, self._options, targets=self._targets)
-        return compile_source(pipeline, self._context, emit, Style(debug_info=True), self._passes)
+        return compile_source(pipeline, self._context, emit, Style(debug_info=True), self._steps)
 
     def _suits_slices(self, source: Source) -> bool:
-        is_plain = self._style == Style() and self._args.emit == "mlir" and not self._passes
+        is_plain = self._style == Style() and self._args.emit == "mlir" and not self._steps
         return (
             is_plain
             and self._cores > 1
@@ -138,8 +137,8 @@ class _Job:
 
 
 def _split(source: Source, marker: str) -> Iterator[Source]:
-    # The rest of a marker's line, such as more dashes, belongs to no part.
-    separator = re.escape(os.fsencode(marker)) + rb"[^\n]*"
+    # As in mlir-opt, a longer row of dashes is a comment.
+    separator = re.escape(os.fsencode(marker)) + b"(?!-)"
     lines_before = 0
     for data in [source.data] if source.is_bytecode else re.split(separator, source.data):
         yield Source(data, source.name, lines_before)

@@ -29,6 +29,7 @@ def run_command(name: str, command: Callable[[], int], error_status: int) -> NoR
     process survives. The parent turns that into an error.
     """
     signal.pthread_sigmask(signal.SIG_BLOCK, _STOP_SIGNALS)
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     lifeline, held_by_parent = os.pipe()
     child = os.fork()
     if child == 0:

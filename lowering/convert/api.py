@@ -13,6 +13,7 @@ from lowering.convert import layout
 from lowering.convert.builder import Operand
 from lowering.convert.driver import lower_ops
 from lowering.convert.options import Emit, Options
+from lowering.convert.pass_text import PASS_NAME, Step
 from lowering.convert.pipeline import Pipeline
 from lowering.convert.rewriter import Rewriter
 from lowering.convert.types import Targets
@@ -31,9 +32,9 @@ def compile_source(
     context: ir.Context,
     emit: Emit = "mlir",
     style: printing.Style = _PLAIN,
-    passes: Sequence[str] = (),
+    steps: Sequence[Step] = (),
 ) -> bytes:
-    """Parse, run `passes`, lower what they leave, and print."""
+    """Parse, run `steps`, lower what they leave, and print."""
     source = pipeline.source
     if emit not in get_args(Emit):
         raise Error(f"emit must be mlir, llvm-dialect or llvm-ir, not '{emit}'")
@@ -41,18 +42,18 @@ def compile_source(
         bindings.require_22("emitting LLVM IR")
     shows_locations = style.debug_info or style.bytecode or pipeline.options.trace_zero_size
     module = pipeline.parse(context, shows_locations=shows_locations)
-    pipeline.run(module, passes)
+    pipeline.run(module, steps)
     if emit != "mlir":
         from lowering.convert import program
 
         program.lower_program(pipeline, module)
         if emit == "llvm-ir":
             return program.to_llvm_ir(pipeline, module).encode()
-    elif not pipeline.has_lowered:
+    elif not any(step.runs_any({PASS_NAME}) for step in steps):
         pipeline.lower(module)
         pipeline.verify(module)
     with pipeline.stage("output"):
-        if style == _PLAIN and not passes and printing.needs_no_aliases(source.data):
+        if style == _PLAIN and not steps and printing.needs_no_aliases(source.data):
             style = printing.Style(local_scope=True)
         return printing.render(module, style, input_bytes=len(source.data))
 
@@ -82,8 +83,16 @@ def lower_module(module: ir.Module | ir.Operation, options: Options = _DEFAULTS)
 def add_pass(manager: PassManager, options: Options = _DEFAULTS) -> None:
     """Append the pass to a pass manager for modules. Needs MLIR 22's bindings."""
     options.validate()
+    # No dialect can be loaded while a pass manager runs.
+    if (context := bindings.current_context()) is not None:
+        bindings.load_llvm_dialect(context)
 
     def run(op: ir.Operation) -> bool:
+        if not op.context.is_registered_operation("llvm.alloca"):
+            op.location.emit_error(
+                "the llvm dialect is not loaded; call add_pass within the context"
+            )
+            return False
         if op.name not in MODULE_OPS:
             op.location.emit_error(f"memrefs are lowered on modules, not on '{op.name}'")
             return False

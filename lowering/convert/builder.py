@@ -18,7 +18,7 @@ Site: TypeAlias = "tuple[ir.InsertionPoint, ir.Location, Scope]"
 
 _create = ir.Operation.create
 _CONSTANT = "llvm.mlir.constant"
-_CAST = "builtin.unrealized_conversion_cast"
+CAST = "builtin.unrealized_conversion_cast"
 # Each predicate's number in llvm.icmp, and its meaning on numbers that we know.
 _PREDICATES = {
     "eq": (0, operator.eq),
@@ -77,7 +77,7 @@ class Builder:
 
     def hold_place(self, ip: ir.InsertionPoint) -> ir.Operation:
         """A marker op, before which we can insert whatever else is erased."""
-        marker = _create(_CAST, None, None, None, None, 0, self.location, ip)
+        marker = _create(CAST, None, None, None, None, 0, self.location, ip)
         self._markers.append(marker)
         return marker
 
@@ -99,7 +99,7 @@ class Builder:
                 self._module_markers.append(self._markers.pop())
         return home.start
 
-    def site_in(self, home: Scope | Unit) -> Site:
+    def site_in(self, home: Scope) -> Site:
         return self.start_of(home), self.location, self.scope
 
     def op(
@@ -322,4 +322,4 @@ class Builder:
         self, value: ir.Value, type: ir.Type, ip: ir.InsertionPoint | None = None
     ) -> ir.Value:
         """The cast that joins our values to those of other dialects."""
-        return _create(_CAST, [type], [value], None, None, 0, self.location, ip or self.ip).result
+        return _create(CAST, [type], [value], None, None, 0, self.location, ip or self.ip).result

@@ -11,6 +11,8 @@ from lowering.convert.builder import Site
 from lowering.convert.options import Options
 from lowering.convert.rewriter import Lowered, Rewriter
 from lowering.convert.rules import RULES, TERMINATORS
+from lowering.convert.rules.gpu_streams import has_plain_tokens
+from lowering.convert.rules.registry import Deferred
 from lowering.convert.types import Targets
 from lowering.ir.types import UnsupportedError
 from lowering.ir.walk import top_level_ops
@@ -64,14 +66,18 @@ class _Driver:
         names = {name for _, name in work if name.startswith("gpu.")}
         self.b.gpu_order = {op: n for n, (op, name) in enumerate(work) if name in names}
         ours = names & RULES.keys()
-        # Waits alone are no reason to touch a function's streams.
-        foreign = names if ours == {"gpu.wait"} else names - ours
+        waits = (op for op, name in work if name == "gpu.wait")
+        # Waits alone are left to MLIR, if it can see that their tokens are streams.
+        is_left = ours == {"gpu.wait"} and all(map(has_plain_tokens, waits))
+        foreign = names if is_left else names - ours
         return [(op, name) for op, name in work if name not in foreign]
 
     def lower(self, work: Work) -> None:
         b = self.b
-        scope_of, lowered, before_erasing = b.scopes.of, b.lowered, b.before_erasing
-        deferred: list[tuple[ir.Operation, Site, Replacements]] = []
+        scope_of, lowered = b.scopes.of, b.lowered
+        # A new operand would change the hash of an op in `gpu_order`.
+        replaces_at_once = not b.gpu_order
+        waiting: list[tuple[ir.Operation, Site, Replacements | Deferred]] = []
         for op, name in work:
             location = b.location = op.location
             try:
@@ -82,44 +88,46 @@ class _Driver:
             except UnsupportedError as error:
                 self.problems.append(Problem(location, f"cannot lower '{name}': {error}"))
                 continue
+            rest: Replacements | Deferred
             if values is None:
-                if not before_erasing or op not in before_erasing:
-                    op.erase()
-                    continue
-                replacements = []
+                op.erase()
+                continue
+            if isinstance(values, Deferred):
+                rest = values
             elif isinstance(values, list):
-                replacements = list(zip(op.results, values, strict=True))
-                lowered.update(replacements)
+                rest = list(zip(op.results, values, strict=True))
+                lowered.update(rest)
             else:
                 old = op.result
-                if isinstance(values, ir.Value) and values.type == old.type:
+                if replaces_at_once and isinstance(values, ir.Value) and values.type == old.type:
                     old.replace_all_uses_with(values)
                     op.erase()
                     continue
-                replacements = [(old, values)]
+                rest = [(old, values)]
                 lowered[old] = values
-            deferred.append((op, (ip, location, scope), replacements))
+            waiting.append((op, (ip, location, scope), rest))
         # Users go before what they use, so a use that is left belongs to an op that is not ours.
-        for op, site, replacements in reversed(deferred):
+        for op, site, rest in reversed(waiting):
             b.move_to(site)
-            self._replace(op, replacements)
+            if isinstance(rest, Deferred):
+                result = rest.finish()
+                rest = [] if result is None else [(op.result, result)]
+            for old, new in rest:
+                self._replace(old, new)
+            op.erase()
         b.finish_function()
 
-    def _replace(self, op: ir.Operation, replacements: Replacements) -> None:
+    def _replace(self, old: ir.Value, new: Lowered) -> None:
+        if next(old.uses, None) is None:
+            return
         b = self.b
-        if b.before_erasing and op in b.before_erasing:
-            late = b.before_erasing.pop(op)()
-            replacements = [] if late is None else [(op.result, late)]
-        for old, new in replacements:
-            if next(old.uses, None) is not None:
-                value, type = b.to_llvm(new), old.type
-                if isinstance(type, ir.IndexType):
-                    # Beside its definition, it stays a valid symbol for the affine ops that use it.
-                    value = b.cast_once(value, type)
-                elif value.type != type:
-                    value = b.bridge(value, type)
-                old.replace_all_uses_with(value)
-        op.erase()
+        value, type = b.to_llvm(new), old.type
+        if isinstance(type, ir.IndexType):
+            # Beside its definition, it stays a valid symbol for the affine ops that use it.
+            value = b.cast_once(value, type)
+        elif value.type != type:
+            value = b.bridge(value, type)
+        old.replace_all_uses_with(value)
 
 
 def _unknown_op(op: ir.Operation, b: Rewriter) -> None:

@@ -8,14 +8,15 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from typing import NamedTuple, cast
+from typing import NamedTuple, NoReturn, cast
 
 from mlir import ir
 
-from lowering.convert.builder import Builder, Condition, Operand
+from lowering.convert.builder import Builder, Condition, Operand, Site
 from lowering.convert.scopes import Scope
 from lowering.convert.types import Attributes, IntType
 from lowering.ir import bindings
+from lowering.ir.source import file_location
 from lowering.ir.types import UnsupportedError
 from lowering.ir.walk import operations_in
 
@@ -26,23 +27,28 @@ class Function(NamedTuple):
     # For each parameter, the type that a constant argument takes.
     integer_types: Sequence[IntType | None]
     result: ir.Type | None
-    call_op: str
     call_attributes: Attributes
+    # Those of a `func.func` that the source declares.
+    source_types: Sequence[ir.Type] | None = None
 
 
 def call(b: Builder, function: Function, *arguments: Operand) -> ir.Value:
     """The call's result; `None` if the function has none."""
     operands = [b.value(*pair) for pair in zip(arguments, function.integer_types, strict=True)]
-    attributes = function.call_attributes
-    if b.scope.hides_symbols and function.call_op == "llvm.call":
+    name, attributes = "llvm.call", function.call_attributes
+    if function.source_types is not None:
+        name = "func.call"
+        pairs = zip(operands, function.source_types, strict=True)
+        operands = [value if value.type == type else b.bridge(value, type) for value, type in pairs]
+    elif b.scope.hides_symbols:
         address = {"global_name": attributes["callee"]}
         operands.insert(0, b.op("llvm.mlir.addressof", b.types.generic_pointer, None, address))
         attributes = attributes | _operand_counts(b, len(operands))
         del attributes["callee"]
     if function.result is None:
-        b.statement(function.call_op, operands, attributes)
+        b.statement(name, operands, attributes)
         return None
-    return b.op(function.call_op, function.result, operands, attributes)
+    return b.op(name, function.result, operands, attributes)
 
 
 def call_unless(b: Builder, skip: Condition, function: Function, *arguments: Operand) -> ir.Value:
@@ -71,16 +77,20 @@ def external(
     unit = b.scope.unit
     if name not in unit.added:
         signature = _signature(b, parameters, result, fixed)
-        call_op = "llvm.call"
-        if name not in unit.symbols:
-            b.at(b.site_in(unit), _declare, b, name, signature, {})
-        elif (existing := unit.symbols[name].operation).name == "func.func":
-            call_op = "func.call"
+        existing = unit.lookup(name)
+        function = _function(b, name, parameters, result)
+        if existing is None:
+            b.at(module_site(b), _declare, b, name, signature, {})
+        elif existing.name == "func.func":
+            declared = declared_type(existing)
+            converted = [b.types.convert(type) for type in declared.inputs]
             results = [] if result is None else [result]
-            _check_declaration(existing, ir.FunctionType.get(parameters, results, b.types.context))
-        else:
-            _check_declaration(existing, signature)
-        function = _function(b, name, parameters, result, call_op)
+            if (converted, list(declared.results)) != (list(parameters), results):
+                _refuse_declaration(existing, signature)
+            callee = {"callee": function.call_attributes["callee"]}
+            function = function._replace(call_attributes=callee, source_types=list(declared.inputs))
+        elif declared_type(existing) != signature:
+            _refuse_declaration(existing, signature)
         if fixed is not None:
             function.call_attributes["var_callee_type"] = ir.TypeAttr.get(
                 signature, b.types.context
@@ -89,18 +99,23 @@ def external(
     return cast(Function, unit.added[name])
 
 
-def declared_type(op: ir.Operation) -> ir.Type | None:
+def declared_type(op: ir.Operation) -> ir.Type:
+    """`None` if it is not a function."""
     attributes = op.attributes
     return attributes["function_type"].value if "function_type" in attributes else None
 
 
-def _check_declaration(existing: ir.Operation, needed: ir.Type) -> None:
-    if (declared := declared_type(existing)) != needed:
-        name = existing.attributes["sym_name"].value
-        raise UnsupportedError(
-            f"it calls @{name} as '{needed}', but the module has @{name} as "
-            f"'{declared or existing.name}'"
-        )
+def _refuse_declaration(existing: ir.Operation, needed: ir.Type) -> NoReturn:
+    name = existing.attributes["sym_name"].value
+    found = f"'{declared}'" if (declared := declared_type(existing)) else "a variable"
+    raise UnsupportedError(f"it calls @{name} as '{needed}', but the module has @{name} as {found}")
+
+
+def module_site(b: Builder) -> Site:
+    """The top of the module, at the bare file position: debug info belongs to one function."""
+    context, place = b.types.context, file_location(b.location)
+    location = ir.Location.file(*place, context=context) if place else ir.Location.unknown(context)
+    return b.start_of(b.scope.unit), location, b.scope
 
 
 def helper(
@@ -123,7 +138,7 @@ def helper(
     if found is not None:
         return cast(Function, found)
     symbol = unit.fresh_name(f"__memref_{name}")
-    function = unit.added[key] = _function(b, symbol, parameters, result, "llvm.call")
+    function = unit.added[key] = _function(b, symbol, parameters, result)
     if (symbol, key) in prototypes:
         prototypes[symbol, key].clone(b.start_of(unit))
         return function
@@ -132,10 +147,10 @@ def helper(
     if not recursive:
         attributes["always_inline"] = b.types.attribute("unit")
     signature = _signature(b, parameters, result)
-    op = b.at(b.site_in(unit), _declare, b, symbol, signature, attributes)
-    entry = ir.Block.create_at_start(op.regions[0], parameters, [b.location] * len(parameters))
+    op = b.at(module_site(b), _declare, b, symbol, signature, attributes)
+    entry = ir.Block.create_at_start(op.regions[0], parameters, [op.location] * len(parameters))
     scope = Scope(entry, unit)
-    site = ir.InsertionPoint(entry), b.location, scope
+    site = ir.InsertionPoint(entry), op.location, scope
     b.at(site, lambda: return_(b, body(*entry.arguments)))
     if scope.start is not None:
         b.erase_marker(scope.start.ref_operation)
@@ -159,14 +174,13 @@ def _declare(b: Builder, name: str, signature: ir.Type, attributes: Attributes) 
 
 
 def _function(
-    b: Builder, name: str, parameters: Sequence[ir.Type], result: ir.Type | None, call_op: str
+    b: Builder, name: str, parameters: Sequence[ir.Type], result: ir.Type | None
 ) -> Function:
     attributes = {"callee": ir.FlatSymbolRefAttr.get(name, b.types.context)}
-    if call_op == "llvm.call":
-        attributes |= _operand_counts(b, len(parameters))
+    attributes |= _operand_counts(b, len(parameters))
     widths = (type.width if isinstance(type, ir.IntegerType) else 0 for type in parameters)
     integer_types = [b.types.integer(width) if width else None for width in widths]
-    return Function(name, parameters, integer_types, result, call_op, attributes)
+    return Function(name, parameters, integer_types, result, attributes)
 
 
 def _operand_counts(b: Builder, count: int) -> Attributes:

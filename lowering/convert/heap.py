@@ -145,8 +145,9 @@ def _size_parameter(b: Rewriter, name: str) -> IntType:
     unit, index = b.scope.unit, b.types.index
     if index is b.types.size_t:
         return index
-    if name in unit.symbols:
-        takes_index = f"({index.type}" in str(functions.declared_type(unit.symbols[name].operation))
+    if (existing := unit.lookup(name)) is not None:
+        declared = str(functions.declared_type(existing))
+        takes_index = f"({index.type}" in declared or "(index" in declared
     else:
         takes_index = name == "malloc" and unit.returns_unranked
     return index if takes_index else b.types.size_t

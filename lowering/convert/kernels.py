@@ -7,6 +7,9 @@ from mlir import ir
 from lowering.convert.pipeline import Pipeline
 from lowering.convert.widths import join_index_widths
 
+# The oldest that can release the stack.
+_DEFAULT_TARGET = '[#nvvm.target<chip = "sm_52", features = "+ptx73">]'
+
 
 def _gpu_modules(module: ir.Operation) -> list[ir.Operation]:
     children = (child.operation for child in module.regions[0].blocks[0].operations)
@@ -18,7 +21,7 @@ def prepare(pipeline: Pipeline, module: ir.Operation) -> None:
     pipeline.run_mlir_passes(module, ["gpu-kernel-outlining"])
     for gpu_module in _gpu_modules(module):
         if "targets" not in gpu_module.attributes:
-            gpu_module.attributes["targets"] = ir.Attribute.parse("[#nvvm.target]", module.context)
+            gpu_module.attributes["targets"] = ir.Attribute.parse(_DEFAULT_TARGET, module.context)
 
 
 def compile_to_binaries(pipeline: Pipeline, module: ir.Operation) -> None:

@@ -6,32 +6,64 @@ from collections.abc import Callable, Iterator
 
 from mlir import ir
 
-from lowering.convert.scopes import TRANSPARENT, block_of, enclosing
-from lowering.ir.types import is_memref
+from lowering.convert.scopes import TRANSPARENT, Scope, block_of, enclosing
+from lowering.ir.types import holds_memrefs, is_memref
 
+CALLS = frozenset({"func.call", "func.call_indirect"})
 # Ops of these dialects that have no results are not terminators, unless their name says so.
 _STATEMENT_DIALECTS = ("memref.", "func.", "affine.", "vector.", "linalg.", "gpu.")
 _TERMINATOR_ENDINGS = (".yield", ".return")
 
 
-def aliases(start: ir.Value, may_hold: Callable[[ir.Type], bool]) -> set[ir.Value] | None:
-    """The values that may refer to what `start` does; `None` if it may be stored in memory."""
+def buffer_aliases(buffer: ir.Value) -> set[ir.Value] | None:
+    """The values that may refer to a buffer; `None` if one is stored in memory.
+
+    A buffer that leaves its trip breaks MLIR's rules, so what a callee does is not guessed at.
+    """
+    return _aliases(
+        buffer, is_memref, lambda user, value: user.name not in CALLS and _stores(user, value)
+    )
+
+
+def descriptor_aliases(unranked: ir.Value, scope: Scope) -> set[ir.Value] | None:
+    """The values that may point to a stored descriptor; `None` if we lose sight of it."""
+
+    def loses(user: ir.Operation, value: ir.Value) -> bool:
+        # The region of an op such as async.execute may run after the trip has ended.
+        *_, (outermost, _) = enclosing(block_of(user))
+        return (
+            outermost.owner != scope.block.owner
+            or _stores(user, value)
+            or (user.name in CALLS and scope.unit.has_global_of_memrefs)
+        )
+
+    return _aliases(unranked, lambda type: isinstance(type, ir.UnrankedMemRefType), loses)
+
+
+def _aliases(
+    start: ir.Value,
+    may_hold: Callable[[ir.Type], bool],
+    loses: Callable[[ir.Operation, ir.Value], bool],
+) -> set[ir.Value] | None:
     found, pending = {start}, [start]
     while pending:
         value = pending.pop()
         for use in value.uses:
             user = use.owner.operation
-            if any(other != value and _holds_memrefs(other.type) for other in user.operands):
+            if loses(user, value):
                 return None
-            for receiver in _receivers(user):
+            # A returned descriptor is always a copy.
+            for receiver in () if user.name in CALLS else _receivers(user):
                 if receiver not in found and may_hold(receiver.type):
                     found.add(receiver)
                     pending.append(receiver)
     return found
 
 
-def _holds_memrefs(type: ir.Type) -> bool:
-    return is_memref(type) and is_memref(type.element_type)
+def _stores(user: ir.Operation, value: ir.Value) -> bool:
+    """Whether an op has somewhere to put `value`."""
+    others = (*user.operands, *(user.results if user.name in CALLS else ()))
+    return any(other != value and holds_memrefs(other.type) for other in others)
 
 
 def _receivers(op: ir.Operation) -> Iterator[ir.Value]:

@@ -12,19 +12,17 @@ from mlir.passmanager import PassManager
 
 from lowering.convert.driver import lower_ops
 from lowering.convert.options import Options
+from lowering.convert.pass_text import BRING_MEMREF_PATTERNS, PASS_NAME, Step, manager_for
 from lowering.convert.types import Targets
 from lowering.ir import bindings
 from lowering.ir.source import Source
 from lowering.ir.target import MODULE_OPS
 from lowering.report import Error, Finding
 
-PASS_NAME = "finalize-memref-to-llvm"
-
-# These include the bindings' own memref patterns, so no memref op may be left for them.
-_LOWERS_MEMREFS = re.compile(
-    r"(?<![\w-])(convert-to-llvm|gpu-to-llvm|convert-gpu-to-(nvvm|rocdl)|gpu-lower-to-[\w-]+)(?![\w-])"
-)
-_NESTED = re.compile(r"([\w.]+)\s*\((.*)\)", re.DOTALL)
+_VENDOR_TARGETS = {
+    "convert-gpu-to-nvvm": "[#nvvm.target]",
+    "convert-gpu-to-rocdl": "[#rocdl.target]",
+}
 
 
 class Pipeline:
@@ -44,9 +42,8 @@ class Pipeline:
         self.targets = targets or Targets()
         self.verifies = verify
         self.seconds: dict[str, float] = {}
-        self.has_lowered = False
-        self._managers: dict[tuple[str, str], PassManager] = {}
         self.module: ir.Module | None = None
+        self._managers: dict[tuple[str, str], PassManager] = {}
 
     @contextlib.contextmanager
     def stage(self, name: str) -> Iterator[None]:
@@ -65,15 +62,19 @@ class Pipeline:
             self.module = parse(context)
         return self.module.operation
 
-    def lower(self, module: ir.Operation, only: Sequence[ir.Operation] = ()) -> None:
+    def lower(
+        self,
+        module: ir.Operation,
+        only: Sequence[ir.Operation] = (),
+        options: Options | None = None,
+    ) -> None:
         """Run our pass, on a module or `only` some of its ops."""
         if module.name not in MODULE_OPS:
             raise Error(f"{PASS_NAME} runs on modules, not on '{module.name}'")
         with self.stage(PASS_NAME):
-            problems = lower_ops(only or [module], self.options, self.targets)
+            problems = lower_ops(only or [module], options or self.options, self.targets)
         if problems:
             raise Error(*(Finding(text, self.source.position(place)) for place, text in problems))
-        self.has_lowered = True
 
     def verify(self, op: ir.Operation) -> None:
         if self.verifies:
@@ -81,75 +82,63 @@ class Pipeline:
                 op.verify()
 
     def run_mlir_passes(self, op: ir.Operation, passes: Sequence[str]) -> None:
-        text = ",".join(passes)
+        text, context = ",".join(passes), op.context
         manager = self._managers.get((op.name, text))
         if manager is None:
-            manager = self._managers[op.name, text] = _parse(op.name, text, op.context)
+            manager = self._managers[op.name, text] = manager_for(op.name, text, context)
             # Verifying after every pass would take as long as the passes.
             manager.enable_verifier(False)
-        with self.stage(text):
-            bindings.run_passes(manager, op)
+        errors: list[Finding] = []
 
-    def run(self, op: ir.Operation, elements: Sequence[str]) -> None:
-        """Run the elements of a textual pipeline, with our pass in the place of MLIR's."""
-        for element in elements:
-            nested = _NESTED.fullmatch(element)
-            if element.partition("{")[0].strip() == PASS_NAME:
-                self.options = self.options.with_pass_options(element.removeprefix(PASS_NAME))
+        def collect(diagnostic: ir.Diagnostic) -> bool:
+            is_error: bool = diagnostic.severity == ir.DiagnosticSeverity.ERROR
+            if is_error:
+                errors.append(self.source.finding(diagnostic))
+            return is_error
+
+        # The bindings abort if they hold an error from a pass that then claims to succeed.
+        context.emit_error_diagnostics = True
+        with self.stage(text), context.attach_diagnostic_handler(collect):
+            try:
+                bindings.run_passes(manager, op)
+            except ir.MLIRError:
+                if not errors:
+                    raise
+            finally:
+                context.emit_error_diagnostics = False
+        if errors:
+            raise Error(*dict.fromkeys(errors))
+
+    def run(self, op: ir.Operation, steps: Sequence[Step]) -> None:
+        """Run a pipeline, with our pass in the place of MLIR's."""
+        for step in steps:
+            if step.name == PASS_NAME:
+                self.options = self.options.with_pass_options(step.options)
                 self.lower(op)
-            elif nested and PASS_NAME in element:
-                for child in _children(op, nested[1]):
-                    self.run(child, split_pipeline(nested[2]))
-                self.has_lowered = True
+            elif step.nested and step.involves_our_pass:
+                for child in _children(op, step.name):
+                    self.run(child, step.nested)
             else:
-                if _LOWERS_MEMREFS.search(element):
-                    self.lower(op)
-                self.run_mlir_passes(op, [element])
+                if step.name in BRING_MEMREF_PATTERNS:
+                    self._lower_ahead_of(step, op)
+                self.run_mlir_passes(op, [str(step)])
             self.verify(op)
 
-
-def _parse(anchor: str, text: str, context: ir.Context) -> PassManager:
-    try:
-        return PassManager.parse(f"{anchor}({text})", context)
-    except ValueError as error:
-        reason = str(error).strip().partition("\n")[0].rpartition("error: ")[2]
-        raise Error(f"unknown option or bad pass '{text}': {reason}") from None
-
-
-def check_passes(elements: Sequence[str], options: Options, context: ir.Context) -> Options:
-    """Refuse unknown passes before any input is read, and add our pass's options to `options`."""
-    for element in elements:
-        if element.partition("{")[0].strip() == PASS_NAME:
-            options = options.with_pass_options(element.removeprefix(PASS_NAME))
-        else:
-            _parse("builtin.module", element, context)
-    return options
+    def _lower_ahead_of(self, step: Step, op: ir.Operation) -> None:
+        """Lower for the index width and the GPU vendor that the coming pass assumes."""
+        width = "".join(re.findall(r"index-bitwidth=[1-9]\d*", step.options))
+        vendor = None if "targets" in op.attributes else _VENDOR_TARGETS.get(step.name)
+        if vendor:
+            op.attributes["targets"] = ir.Attribute.parse(vendor, op.context)
+        module = op
+        while module.name not in MODULE_OPS:
+            module = module.parent
+        self.lower(module, [op], self.options.with_pass_options(width))
+        if vendor:
+            del op.attributes["targets"]
 
 
 def _children(op: ir.Operation, name: str) -> list[ir.Operation]:
     blocks = [block for region in op.regions for block in region.blocks]
     children = [child.operation for block in blocks for child in block.operations]
-    return [child for child in children if name in (child.name, "any")]
-
-
-def split_pipeline(text: str) -> list[str]:
-    """The elements of `a, b{x=1,2}, c(d, e)`."""
-    elements, depth, start = [], 0, 0
-    for token in re.finditer(r"""[({]|[)}]|,|"[^"]*"|'[^']*'""", text):
-        depth += (token[0] in "({") - (token[0] in ")}")
-        if depth < 0:
-            break
-        if token[0] == "," and depth == 0:
-            elements.append(text[start : token.start()])
-            start = token.end()
-    if depth:
-        raise Error(f"bad pass pipeline '{text}': unbalanced brackets")
-    return [element.strip() for element in (*elements, text[start:]) if element.strip()]
-
-
-def elements_of(pipeline: str) -> list[str]:
-    """The elements of a whole pipeline, such as `builtin.module(cse, canonicalize)`."""
-    nested = _NESTED.fullmatch(pipeline.strip())
-    if nested is None or nested[1] not in ("builtin.module", "any"):
-        raise Error(f"bad pass pipeline '{pipeline}': expected 'builtin.module(...)'")
-    return split_pipeline(nested[2])
+    return [child for child in children if name in (child.name, "any") and len(child.regions)]

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import re
+import sys
 from collections.abc import Iterable
 
 from mlir import ir
 
 from lowering.convert import kernels
+from lowering.convert.builder import CAST
 from lowering.convert.pipeline import Pipeline
 from lowering.convert.widths import join_index_widths
 from lowering.ir import bindings
@@ -34,6 +37,9 @@ def lower_program(pipeline: Pipeline, module: ir.Operation) -> None:
     if program.has(("affine.", "gpu.")):
         program = _Program(pipeline, module)
     pipeline.lower(module)
+    if program.has("memref.generic_atomic_rmw"):
+        # Its body is now in a function of its own.
+        program = _Program(pipeline, module)
     _expand_to_loops(program)
     module.attributes["llvm.target_triple"] = ir.StringAttr.get(target.triple, module.context)
     module.attributes["llvm.data_layout"] = ir.StringAttr.get(target.layout.text, module.context)
@@ -69,6 +75,11 @@ class _Program:
         for function in self.functions_with(prefixes):
             self.pipeline.run_mlir_passes(function, passes)
 
+    def on_host_functions(self, prefixes: Prefixes, *passes: str) -> None:
+        for function in self.functions_with(prefixes):
+            if function.parent.name != "gpu.module":
+                self.pipeline.run_mlir_passes(function, passes)
+
     def on_module(self, prefixes: Prefixes, *passes: str) -> None:
         if self.has(prefixes):
             self.pipeline.run_mlir_passes(self.module, passes)
@@ -89,7 +100,8 @@ def _expand_to_loops(program: _Program) -> None:
         pipeline.lower(module)
     elif changed := program.functions_with(("linalg.", "vector.transfer_")):
         pipeline.lower(module, changed)
-    program.on_functions("vector.", "convert-vector-to-llvm")
+    # The passes for kernels convert vectors themselves, and know the GPU's memory spaces.
+    program.on_host_functions("vector.", "convert-vector-to-llvm")
     if changed := program.functions_with("vector.transfer_"):
         pipeline.lower(module, changed)
 
@@ -98,7 +110,10 @@ def _convert_other_dialects(program: _Program, index_width: int) -> None:
     width = f"{{index-bitwidth={index_width}}}"
     program.on_functions(("complex.", "linalg."), "convert-complex-to-standard")
     program.on_module("math.ipowi", "convert-math-to-funcs")
+    program.on_functions("math.clampf", "math-expand-ops{ops=clampf}")
     program.on_functions(("arith.ceildiv", "arith.floordiv"), "arith-expand")
+    if bindings.VERSION >= 22 and re.search(rb"f8E8M0|f4E2M1", program.pipeline.source.data):
+        program.on_functions("arith.", "arith-expand{include-f8e8m0 include-f4e2m1}")
     program.on_module("", "convert-scf-to-cf")
     # Linalg's named ops and complex ones expand to math, which libm unrolls with vector ops.
     using_math = "math.", "complex.", "linalg."
@@ -113,6 +128,7 @@ def _convert_other_dialects(program: _Program, index_width: int) -> None:
     if index_width == 64:
         program.on_module("gpu.", "gpu-to-llvm")
     program.on_module("", *(f"convert-{name}-to-llvm{width}" for name in ("func", "arith", "cf")))
+    program.on_module("omp.", "convert-openmp-to-llvm")
     program.on_module("index.", f"convert-index-to-llvm{width}")
     program.on_module(("ub.", "vector.", *using_math), f"convert-ub-to-llvm{width}")
     if index_width < 64:
@@ -127,7 +143,7 @@ def _refuse_leftovers(pipeline: Pipeline, operations: Iterable[ir.Operation]) ->
         if not op.name.startswith(_TRANSLATABLE):
             left.setdefault(op.name, op)
     # A cast is only a symptom where another op is left.
-    cast = left.pop("builtin.unrealized_conversion_cast", None)
+    cast = left.pop(CAST, None)
     messages = {
         op: f"'{name}' has no conversion to the LLVM dialect here; lower it first"
         for name, op in left.items()
@@ -142,18 +158,17 @@ def _refuse_leftovers(pipeline: Pipeline, operations: Iterable[ir.Operation]) ->
 
 def to_llvm_ir(pipeline: Pipeline, module: ir.Operation) -> str:
     """Translate a module that is all LLVM dialect."""
-    findings = [
-        Finding("LLVM IR has no nested modules", pipeline.source.position(op.location))
-        for op in module.regions[0].blocks[0].operations
-        if op.operation.name == "builtin.module"
+    nested = [
+        op for op in module.regions[0].blocks[0].operations if op.operation.name == "builtin.module"
     ]
+    if nested:
+        places = (pipeline.source.position(op.location) for op in nested)
+        raise Error(*(Finding("LLVM IR has no nested modules", place) for place in places))
 
-    def collect(diagnostic: ir.Diagnostic) -> bool:
-        findings.append(pipeline.source.finding(diagnostic))
+    def report_now(diagnostic: ir.Diagnostic) -> bool:
+        # After an error the bindings crash, so this is the only chance to show it.
+        print(pipeline.source.finding(diagnostic), file=sys.stderr, flush=True)
         return True
 
-    with module.context.attach_diagnostic_handler(collect), pipeline.stage("translation"):
-        text = bindings.translate_to_llvm_ir(module)
-    if findings:
-        raise Error(*findings)
-    return text
+    with module.context.attach_diagnostic_handler(report_now), pipeline.stage("translation"):
+        return bindings.translate_to_llvm_ir(module)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from typing import TypeAlias, cast
 
 from mlir import ir
@@ -26,8 +26,6 @@ class Rewriter(Builder):
         self.scopes = Scopes(options, targets)
         self.stack = Stack()
         self.lowered: dict[ir.Value, Lowered] = {}
-        # What to do just before an op is erased, when the ops inside it are gone.
-        self.before_erasing: dict[ir.Operation, Callable[[], Lowered | None]] = {}
         # Whether an allocated pointer is null, where the `null` policy has settled that.
         self.is_null: dict[ir.Value, bool] = {}
         # The gpu ops of the function, numbered in order.

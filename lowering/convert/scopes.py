@@ -10,12 +10,22 @@ from mlir import ir
 from lowering.convert.options import Options
 from lowering.convert.types import IntType, Targets, Types
 from lowering.ir.target import MODULE_OPS
+from lowering.ir.types import holds_memrefs
 
 # What joins a number to the name of a symbol that we add, when the plain name is taken.
 RENAMED = ".v"
 
-PARALLEL_LOOPS = frozenset({"scf.parallel", "scf.forall", "affine.parallel"})
-# MLIR's AutomaticAllocationScope ops that become plain branches, which release nothing.
+PARALLEL_LOOPS = frozenset(
+    {
+        "scf.parallel",
+        "scf.forall",
+        "affine.parallel",
+        "linalg.generic",
+        "linalg.map",
+        "linalg.reduce",
+    }
+)
+# Ops whose allocas end with their body, but which become plain branches that release nothing.
 STACK_FRAMES = PARALLEL_LOOPS | {"scf.for", "affine.for", "memref.alloca_scope"}
 # Ops whose regions see the values around them. The bindings cannot ask an op for its traits,
 # so every other op is taken to be isolated, which is always safe.
@@ -30,6 +40,10 @@ TRANSPARENT = STACK_FRAMES | {
 
 def block_of(op: ir.Operation) -> ir.Block:
     return ir.InsertionPoint(op).block
+
+
+def body_of(op: ir.Operation) -> ir.Block:
+    return op.regions[0].blocks[0]
 
 
 def enclosing(block: ir.Block) -> Iterator[tuple[ir.Block, ir.Operation]]:
@@ -48,12 +62,26 @@ class Unit:
     def __init__(self, module: ir.Operation, types: Types, options: Options) -> None:
         self.types = types
         self.options = options
-        self.block = module.regions[0].blocks[0]
+        self.block = body_of(module)
         # Read before any global is lowered, since for a while two ops then share its name.
-        self.symbols = ir.SymbolTable(module)
+        self._symbols = ir.SymbolTable(module)
+        # The table still lists the ops that these replaced.
+        self.lowered_globals: dict[str, tuple[ir.Operation, ir.Type]] = {}
         self.added: dict[Hashable, object] = {}
         self.added_names: set[str] = set()
         self.start: ir.InsertionPoint | None = None
+
+    def lookup(self, name: str) -> ir.Operation | None:
+        """A symbol of the source."""
+        if name in self.lowered_globals:
+            return self.lowered_globals[name][0]
+        return self._symbols[name].operation if name in self._symbols else None
+
+    @functools.cached_property
+    def has_global_of_memrefs(self) -> bool:
+        types = [type for _, type in self.lowered_globals.values()]
+        waiting = (op for op in self.block.operations if op.operation.name == "memref.global")
+        return any(map(holds_memrefs, types + [op.attributes["type"].value for op in waiting]))
 
     @functools.cached_property
     def returns_unranked(self) -> bool:
@@ -64,7 +92,7 @@ class Unit:
 
     def fresh_name(self, stem: str) -> str:
         name, attempt = stem, 0
-        while name in self.added_names or name in self.symbols:
+        while name in self.added_names or name in self._symbols:
             attempt = max(attempt + 1, len(self.added_names))
             name = f"{stem}{RENAMED}{attempt}"
         self.added_names.add(name)
@@ -74,10 +102,13 @@ class Unit:
 class Scope:
     """A region that may be isolated. Its entry block holds the constants that its ops share."""
 
-    __slots__ = ("block", "constants", "hides_symbols", "start", "unit")
+    __slots__ = ("block", "constants", "hides_symbols", "is_on_device", "start", "unit")
 
-    def __init__(self, entry: ir.Block, unit: Unit, *, hides_symbols: bool = False) -> None:
+    def __init__(
+        self, entry: ir.Block, unit: Unit, hides_symbols: bool = False, is_on_device: bool = False
+    ) -> None:
         self.block = entry
+        self.is_on_device = is_on_device
         self.unit = unit
         # Whether a call from here would not find the module's functions by name.
         self.hides_symbols = hides_symbols
@@ -92,7 +123,7 @@ class Scopes:
         self._options = options
         self._targets = targets
         self._scopes: dict[ir.Block, Scope] = {}
-        self._units: dict[ir.Operation, Unit] = {}
+        self._units: dict[ir.Block, Unit] = {}
 
     def of(self, block: ir.Block) -> Scope:
         scopes = self._scopes
@@ -115,14 +146,15 @@ class Scopes:
         self._scopes.clear()
 
     def _new_scope(self, entry: ir.Block, op: ir.Operation) -> Scope:
-        hides_symbols = False
+        hides_symbols = is_on_device = False
         while (name := op.name) not in MODULE_OPS:
             # MLIR must assume that an unknown op with one region has a symbol table of its own.
             if name != "func.func" and len(op.regions) == 1:
                 hides_symbols |= not op.context.is_registered_operation(name)
+                is_on_device |= name == "gpu.launch"
             op = op.parent
-        unit = self._units.get(op)
+        unit = self._units.get(body := body_of(op))
         if unit is None:
             types = self._targets.types_at(op, self._options.index_bitwidth)
-            unit = self._units[op] = Unit(op, types, self._options)
-        return Scope(entry, unit, hides_symbols=hides_symbols)
+            unit = self._units[body] = Unit(op, types, self._options)
+        return Scope(entry, unit, hides_symbols, is_on_device or name == "gpu.module")

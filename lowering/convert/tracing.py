@@ -42,6 +42,6 @@ def _string(b: Builder, text: str) -> ir.Value:
         "constant": types.attribute("unit"),
         "value": ir.StringAttr.get(data, types.context),
     }
-    b.at(b.site_in(unit), b.statement, "llvm.mlir.global", None, attributes, None, 1)
+    b.at(functions.module_site(b), b.statement, "llvm.mlir.global", None, attributes, None, 1)
     reference = {"global_name": ir.FlatSymbolRefAttr.get(name, types.context)}
     return b.op("llvm.mlir.addressof", types.generic_pointer, None, reference)

@@ -84,5 +84,5 @@ def for_each(
 
     arguments = [*starts, *steps, *extra]
     parameters = [argument.type for argument in arguments]
-    function = functions.helper(b, f"{name}_{rank}d_{kind}", parameters, None, body)
+    function = functions.helper(b, f"{name}_{rank}d_{kind}", parameters, None, body, element)
     functions.call(b, function, *arguments)

@@ -56,7 +56,7 @@ class Element:
         self.space = types.target.address_space(memref)
         self.pointer = types.pointer(self.space)
         # What tells apart the helpers for different elements.
-        self.name = re.sub(r"\W+", "_", str(self.source)).strip("_")
+        self.name = re.sub(r"\W+", "_", str(self.type)).strip("_")
         # Offsets from a pointer are signed, both as index and inside getelementptr.
         offset_bits = types.target.layout.pointer(self.space).index_bits
         self.max_bytes = min(types.index.max, (1 << (offset_bits - 1)) - 1)

@@ -8,24 +8,22 @@ from __future__ import annotations
 
 from mlir import ir
 
-from lowering.convert.builder import Builder
+from lowering.convert.builder import CAST, Builder
 from lowering.convert.pipeline import Pipeline
 from lowering.convert.scopes import Scopes
 from lowering.ir import llvm_types
 from lowering.ir.types import is_memref
 from lowering.ir.walk import operations_in
 
-_CAST = "builtin.unrealized_conversion_cast"
-
 
 def join_index_widths(root: ir.Operation, pipeline: Pipeline) -> None:
     b, scopes = Builder(), Scopes(pipeline.options, pipeline.targets)
     for op in operations_in(root):
-        if op.name != _CAST or len(op.operands) != 1:
+        if op.name != CAST or len(op.operands) != 1:
             continue
         middle, wanted = op.operands[0], op.result.type
         first = middle.owner
-        if isinstance(first, ir.Block) or first.operation.name != _CAST or len(first.operands) != 1:
+        if isinstance(first, ir.Block) or first.operation.name != CAST or len(first.operands) != 1:
             continue
         if _only_widths_differ(middle.type):
             ip = ir.InsertionPoint(op)

@@ -39,6 +39,10 @@ def make_context(*, allow_unregistered: bool = False, threads: bool = True) -> i
     return context
 
 
+def current_context() -> ir.Context | None:
+    return ir.Context.current if VERSION >= 22 else None
+
+
 def load_llvm_dialect(context: ir.Context) -> None:
     """For a context that someone else made."""
     context.get_dialect_descriptor("llvm")
@@ -130,10 +134,16 @@ class Template:
         if VERSION >= 22:
             op = self._op.clone(ip)
             op.location = location
-        else:
-            # MLIR 19 cannot change an op's location.
-            self._op = self._parse(str(location))
+        elif "overflow" in self._text and "distinct[" not in (place := str(location)):
+            # MLIR 19 cannot change an op's location, and parsing debug info would duplicate it.
+            self._op = self._parse(place)
             op = self._op.clone(ip)
+        else:
+            model, types = self._op, [self._op.result.type]
+            attributes = {named.name: named.attr for named in model.attributes}
+            return ir.Operation.create(
+                model.name, types, [left, right], attributes, loc=location, ip=ip
+            ).result
         operands = op.operands
         operands[0] = left
         operands[1] = right

@@ -9,8 +9,8 @@ MAX_INPUT_BYTES = 1 << 30
 MAX_NESTING = 1000
 MAX_RANK = 256
 
-# Brackets do not count inside these; `->` and `>=` only look like closing ones.
-_NOT_BRACKETS = rb'"[^"\\\n]*(?:\\.[^"\\\n]*)*"|//[^\n]*|->|>='
+# Brackets do not count inside these; `->`, `>=` and `<=` only look like them.
+_NOT_BRACKETS = rb'"[^"\\\n]*(?:\\.[^"\\\n]*)*"|//[^\n]*|->|>=|<='
 _NOT_MARKS = bytes(set(range(256)) - set(b'([{<>}])"\n\1'))
 _AS_PARENTHESES = bytes.maketrans(b"[{<>}]", b"((()))")
 
@@ -32,7 +32,7 @@ def offset_past_nesting_limit(text: bytes) -> int | None:
 
 def _may_be_too_deep(text: bytes) -> bool:
     """An upper bound that leaves the work on a large file to C."""
-    for noise in (b"\\\\", b'\\"', b"->", b">="):
+    for noise in (b"\\\\", b'\\"', b"->", b">=", b"<="):
         text = text.replace(noise, b"")
     # With only these marks left, the expression has little to read. `\1` stands for a comment.
     marks = text.replace(b"\1", b"").replace(b"//", b"\1").translate(_AS_PARENTHESES, _NOT_MARKS)

@@ -40,6 +40,10 @@ def is_memref(type: ir.Type) -> bool:
     return isinstance(type, (ir.MemRefType, ir.UnrankedMemRefType))
 
 
+def holds_memrefs(type: ir.Type) -> bool:
+    return is_memref(type) and is_memref(type.element_type)
+
+
 def static(value: int) -> int | None:
     return None if value == DYNAMIC else value
 

@@ -44,14 +44,12 @@ def load(op: ir.Operation, b: Rewriter) -> Lowered:
 
 
 @lowers("memref.store")
-def store(op: ir.Operation, b: Rewriter) -> None:
+def store(op: ir.Operation, b: Rewriter) -> list[Lowered] | None:
     address, element = element_address(op, b, 1)
     value = op.operands[0]
-    if element.is_converted:
-        value = b.operand(value)
-        # Where a memref is stored must stay visible until its definition has been lowered.
-        b.before_erasing[op] = lambda: None
-    b.store(value, address, _hints(op, b))
+    b.store(b.operand(value) if element.is_converted else value, address, _hints(op, b))
+    # Where a memref is stored must stay visible until its definition has been lowered.
+    return [] if element.is_converted else None
 
 
 @lowers("memref.dma_start", "memref.dma_wait")

@@ -9,7 +9,8 @@ from lowering.convert.builder import Operand
 from lowering.convert.descriptor import Descriptor, pack_fields
 from lowering.convert.layout import Layout, byte_count
 from lowering.convert.rewriter import Rewriter
-from lowering.convert.rules.registry import lowers
+from lowering.convert.rules.registry import Deferred, lowers
+from lowering.convert.scopes import body_of
 
 
 @lowers("memref.alloca")
@@ -23,8 +24,9 @@ def alloca(op: ir.Operation, b: Rewriter) -> Descriptor:
     is_returned = any(use.owner.name == "func.return" for use in result.uses)
     spelt = _spell_out(b, layout) if is_returned else None
     alignment = element.alignment_to_state(requested)
-    pointer = b.alloca(count, element.type, element.space, alignment)
-    b.stack.note_buffer(b, result)
+    arguments = count, element.type, element.space, alignment
+    elsewhere = b.stack.buffer_site(b, result, is_static=isinstance(count, int))
+    pointer = b.at(elsewhere, b.alloca, *arguments) if elsewhere else b.alloca(*arguments)
     memref = Descriptor(b.site, info, pointer, pointer, offset, sizes, strides)
     if spelt is not None:
         memref.struct = pack_fields(b, info, [pointer, pointer, *b.local([offset]), *spelt])
@@ -77,13 +79,14 @@ def realloc(op: ir.Operation, b: Rewriter) -> Descriptor:
 
 
 @lowers("memref.alloca_scope")
-def alloca_scope(op: ir.Operation, b: Rewriter) -> None:
+def alloca_scope(op: ir.Operation, b: Rewriter) -> Deferred:
     def inline_body() -> None:
-        b.stack.release(b, op)
-        *body, terminator = op.regions[0].blocks[0].operations
+        b.stack.release(b, body_of(op))
+        *body, terminator = body_of(op).operations
         for inner in body:
             inner.move_before(op)
         for result, value in zip(op.results, terminator.operands, strict=True):
             result.replace_all_uses_with(value)
 
-    b.before_erasing[op] = inline_body
+    b.stack.release_after(b, op)
+    return Deferred(inline_body)

@@ -12,7 +12,7 @@ from mlir import ir
 from lowering.convert import functions
 from lowering.convert.rewriter import Rewriter
 from lowering.convert.rules.access import element_address
-from lowering.convert.rules.registry import lowers
+from lowering.convert.rules.registry import Deferred, lowers
 from lowering.convert.types import Element
 from lowering.ir import bindings
 from lowering.ir.types import UnsupportedError
@@ -66,7 +66,7 @@ def atomic_rmw(op: ir.Operation, b: Rewriter) -> ir.Value:
 
 
 @lowers("memref.generic_atomic_rmw")
-def generic_atomic_rmw(op: ir.Operation, b: Rewriter) -> None:
+def generic_atomic_rmw(op: ir.Operation, b: Rewriter) -> Deferred:
     address, element = element_address(op, b, 0)
     _swap_bits(b, element)
     if len(op.regions[0].blocks) != 1:
@@ -97,7 +97,7 @@ def generic_atomic_rmw(op: ir.Operation, b: Rewriter) -> None:
         arguments = [convert(value, b.types.convert(value.type)) for value in captured]
         return _swap_loop(b, "atomic_update", element, address, arguments, update, object())
 
-    b.before_erasing[op] = move_body_into_loop
+    return Deferred(move_body_into_loop)
 
 
 def _captures(op: ir.Operation) -> list[tuple[ir.Operation, int, ir.Value]]:

@@ -48,7 +48,7 @@ def _copy_unranked(b: Rewriter, source: Unranked, target: Unranked) -> None:
     parameters = [source.info.element.pointer, target.info.element.pointer, index, *[generic] * 3]
 
     def copy_from_here() -> functions.Function:
-        return functions.helper(b, name, parameters, None, body, recursive=True)
+        return functions.helper(b, name, parameters, None, body, element, recursive=True)
 
     def body(origin: ir.Value, destination: ir.Value, rank: ir.Value, *arrays: ir.Value) -> None:
         with functions.leave_if(b, b.compare("eq", rank, 0)):

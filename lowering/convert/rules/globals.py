@@ -86,6 +86,7 @@ def global_(op: ir.Operation, b: Rewriter) -> None:
         variable = b.statement("llvm.mlir.global", None, types.attributes_of(text), regions=1)
     for name, attribute in attributes.items():
         variable.attributes[name] = attribute
+    b.scope.unit.lowered_globals[given["sym_name"].value] = variable.operation, info.facts.type
 
 
 @lowers("memref.get_global")

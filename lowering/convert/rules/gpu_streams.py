@@ -13,6 +13,7 @@ from collections.abc import Iterator, Sequence
 from mlir import ir
 
 from lowering.convert import functions
+from lowering.convert.builder import CAST
 from lowering.convert.rewriter import Lowered, Rewriter
 from lowering.convert.rules.registry import lowers
 from lowering.convert.scopes import block_of
@@ -40,11 +41,18 @@ def _is_async(op: ir.Operation) -> bool:
     return any(map(_is_token, op.results))
 
 
-def _is_event(token: ir.Value) -> bool:
-    """By MLIR's convention, a token crosses a function or an async region as an event."""
+def _definer(token: ir.Value) -> str:
     owner = token.owner
-    name = (owner.owner if isinstance(owner, ir.Block) else owner).operation.name
-    return not name.startswith(("gpu.", "scf.", "affine.", "arith."))
+    return str((owner.owner if isinstance(owner, ir.Block) else owner).operation.name)
+
+
+def _is_event(token: ir.Value) -> bool:
+    """By MLIR's convention, a token leaves an async region as an event."""
+    return _definer(token).startswith("async.")
+
+
+def has_plain_tokens(wait: ir.Operation) -> bool:
+    return all(_definer(token).startswith(("gpu.", "async.")) for token in wait.operands)
 
 
 def _handle(b: Rewriter, token: ir.Value) -> ir.Value:
@@ -53,7 +61,7 @@ def _handle(b: Rewriter, token: ir.Value) -> ir.Value:
     return b.lowered[token]
 
 
-def _join(b: Rewriter, tokens: Sequence[ir.Value]) -> ir.Value:
+def _join(op: ir.Operation, b: Rewriter, tokens: Sequence[ir.Value]) -> ir.Value:
     """A new stream that starts after `tokens`."""
     stream = _runtime(b, "StreamCreate")
     for token in dict.fromkeys(tokens):
@@ -62,7 +70,8 @@ def _join(b: Rewriter, tokens: Sequence[ir.Value]) -> ir.Value:
             event = _runtime(b, "EventCreate")
             _runtime(b, "EventRecord", event, handle)
         _runtime(b, "StreamWaitEvent", stream, event)
-        _runtime(b, "EventDestroy", event)
+        if event is not handle or _is_last_use(op, b, token):
+            _runtime(b, "EventDestroy", event)
     return stream
 
 
@@ -72,7 +81,7 @@ def stream_for(op: ir.Operation, b: Rewriter, results: list[Lowered]) -> Iterato
     tokens, _ = split_operands(op)
     is_async = _is_async(op)
     continues = is_async and len(tokens) == 1 and not _is_event(tokens[0])
-    stream = _handle(b, tokens[0]) if continues else _join(b, tokens)
+    stream = _handle(b, tokens[0]) if continues else _join(op, b, tokens)
     yield stream
     if is_async:
         results.append(stream)
@@ -85,7 +94,7 @@ def stream_for(op: ir.Operation, b: Rewriter, results: list[Lowered]) -> Iterato
 def wait(op: ir.Operation, b: Rewriter) -> list[Lowered]:
     tokens = list(op.operands)
     if _is_async(op):
-        return [_join(b, tokens)]
+        return [_join(op, b, tokens)]
     for token in {_origin(token): token for token in tokens}.values():
         kind = "Event" if _is_event(token) else "Stream"
         _runtime(b, f"{kind}Synchronize", _handle(b, token))
@@ -113,18 +122,18 @@ def _origin(token: ir.Value) -> ir.Value:
 
 
 def _is_last_use(wait: ir.Operation, b: Rewriter, origin: ir.Value) -> bool:
-    """Whether a stream is sure not to be used after `wait`. Leaking one is the lesser harm."""
+    """Whether a stream or event is sure to be unused after `wait`. A leak is the lesser harm."""
     owner = origin.owner
     if (owner if isinstance(owner, ir.Block) else block_of(owner)) != block_of(wait):
         return False
     if not _is_event(origin) and (isinstance(owner, ir.Block) or owner not in b.gpu_order):
-        # It came through control flow, so it may have other names.
+        # It came through control flow or a call, so it may have other names.
         return False
     pending = [origin]
     while pending:
         for use in pending.pop().uses:
             user = use.owner.operation
-            if user.name == "builtin.unrealized_conversion_cast":
+            if user.name == CAST:
                 continue
             if b.gpu_order.get(user, math.inf) > b.gpu_order[wait]:
                 return False

@@ -3,15 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TypeAlias, TypeVar
+from typing import NamedTuple, TypeAlias, TypeVar
 
 from mlir import ir
 
 from lowering.convert.rewriter import Lowered, Rewriter
 
+
+class Deferred(NamedTuple):
+    """The rest of a rule, to run once the ops within its op are gone. It returns the result."""
+
+    finish: Callable[[], Lowered | None]
+
+
 # A rule emits an op's lowering and returns what stands for its result, or a list for several.
 # An op whose rule returns `None`, or a value of the result's own type, is erased at once.
-Rule: TypeAlias = "Callable[[ir.Operation, Rewriter], Lowered | list[Lowered] | None]"
+Rule: TypeAlias = "Callable[[ir.Operation, Rewriter], Lowered | list[Lowered] | Deferred | None]"
 R = TypeVar("R", bound=Rule)
 
 RULES: dict[str, Rule] = {}

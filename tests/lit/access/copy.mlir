@@ -35,3 +35,13 @@ func.func @unranked(%a: memref<*xf32>, %b: memref<*xf32>) {
   memref.copy %a, %b : memref<*xf32> to memref<*xf32>
   return
 }
+
+// CHECK-LABEL: func @elements_of_one_name
+// CHECK: llvm.call @[[RANKED:[a-z0-9_]+]](
+// CHECK-NOT: llvm.call @[[RANKED]](
+// CHECK: return
+func.func @elements_of_one_name(%a: memref<2xmemref<?xi32>, strided<[2]>>, %b: memref<2xmemref<*xi32>, strided<[2]>>) {
+  memref.copy %a, %a : memref<2xmemref<?xi32>, strided<[2]>> to memref<2xmemref<?xi32>, strided<[2]>>
+  memref.copy %b, %b : memref<2xmemref<*xi32>, strided<[2]>> to memref<2xmemref<*xi32>, strided<[2]>>
+  return
+}

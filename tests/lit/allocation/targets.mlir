@@ -58,7 +58,7 @@ gpu.module @nvidia [#nvvm.target] {
 // CHECK:       func.func @names
 // CHECK:       llvm.call @[[CHECK_SIZE]](
 // CHECK:       call @malloc(
-func.func private @malloc(i64) -> !llvm.ptr
+func.func private @malloc(index) -> !llvm.ptr
 func.func private @__memref_check_size_1()
 func.func @names(%n: index) {
   %0 = memref.alloc(%n) : memref<?xf32>

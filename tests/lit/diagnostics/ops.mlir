@@ -30,7 +30,10 @@ memref.global @sparse : memref<2xi8, strided<[2]>> = sparse<[[0]], [1]>
 // -----
 
 func.func private @free(i32)
+memref.global @malloc : memref<f32>
 func.func @conflict(%m: memref<f32>) {
+  // expected-error @+1 {{but the module has @malloc as a variable}}
+  %0 = memref.alloc() : memref<f32>
   // expected-error @+1 {{but the module has @free as '(i32) -> ()'}}
   memref.dealloc %m : memref<f32>
   return

@@ -4,8 +4,7 @@
 // CHECK:      %[[ONE:.*]] = llvm.mlir.constant(1 : index)
 // CHECK:      %[[STREAM:.*]] = llvm.call @mgpuStreamCreate()
 // CHECK-NEXT: %[[POINTER:.*]] = llvm.call @mgpuMemAlloc(%[[ONE]], %[[STREAM]],
-// CHECK-NOT:  llvm.call
-// CHECK:      llvm.call @mgpuMemFree(%[[POINTER]], %[[STREAM]])
+// CHECK-NEXT: llvm.call @mgpuMemFree(%[[POINTER]], %[[STREAM]])
 // CHECK-NEXT: llvm.call @mgpuStreamSynchronize(%[[STREAM]])
 // CHECK-NEXT: llvm.call @mgpuStreamDestroy(%[[STREAM]])
 func.func @empty(%x: f32) {

@@ -9,6 +9,7 @@ from support.tools import INPUTS, need, run, run_jit
 
 import lowering
 from lowering import Options
+from lowering.ir import bindings
 
 HOSTS = ["host-empty-static", "host-empty-then-live", "host-sync-alloc"]
 QUIRKS = [
@@ -140,3 +141,32 @@ def test_trace_reports_a_skipped_copy():
     done = logged(body, Options(trace_zero_size=True))
     assert done.stdout == "open=0 "
     assert done.stderr.endswith(":7: empty buffer: skipping the device copy\n")
+
+
+def test_a_token_that_crosses_a_branch_is_still_a_stream():
+    body = """
+      %m, %t = gpu.alloc async () : memref<4xf32>
+      cf.br ^next(%t : !gpu.async.token)
+    ^next(%carried: !gpu.async.token):
+      %freed = gpu.dealloc async [%carried] %m : memref<4xf32>
+      gpu.wait [%freed]
+    """
+    assert logged(body).stdout == "alloc(16) free open=1 "
+
+
+@pytest.mark.skipif(bindings.VERSION < 22, reason="MLIR 19 converts no vector ops in kernels")
+def test_a_kernel_with_a_loop_buffer_and_workgroup_vectors_compiles():
+    tile = "memref<8xf32, #gpu.address_space<workgroup>>"
+    text = f"""gpu.module @device {{
+      gpu.func @kernel(%n: index, %out: memref<?xf32>) workgroup(%tile: {tile}) kernel {{
+        scf.for %i = %n to %n step %n {{
+          %own = memref.alloca() : memref<8xf32>
+          %v = vector.load %tile[%i] : {tile}, vector<4xf32>
+          vector.store %v, %own[%i] : memref<8xf32>, vector<4xf32>
+          %x = memref.load %own[%n] : memref<8xf32>
+          memref.store %x, %out[%i] : memref<?xf32>
+        }}
+        gpu.return
+      }}
+    }}"""
+    assert ".entry kernel" in lowering.lower(text, emit="llvm-dialect")

@@ -2,7 +2,7 @@
 
 import pytest
 from support import native
-from support.tools import run
+from support.tools import MEMREF_OPT, need, run
 
 import lowering
 from lowering.ir import bindings
@@ -77,6 +77,12 @@ PROGRAMS = {
       %other = memref.alloc() : memref<2xf32>
       %owned = bufferization.dealloc (%m, %other : memref<?x4xf32>, memref<2xf32>) if (%true, %true) retain (%copy : memref<?x4xf32>)
       %r = memref.load %copy[%n2, %n3] : memref<?x4xf32>""", 2),
+    "math in an atomic update": ("""
+      %old = memref.generic_atomic_rmw %m[%n1, %n1] : memref<?x4xf32> { ^body(%x: f32):
+        %e = math.exp %x : f32
+        memref.atomic_yield %e : f32
+      }
+      %r = memref.load %m[%n1, %n1] : memref<?x4xf32>""", 7),
     "affine vectors": ("""
       %v = affine.vector_load %m[1, 0] : memref<?x4xf32>, vector<4xf32>
       %r = vector.reduction <mul>, %v : vector<4xf32> into f32""", 16),
@@ -122,3 +128,26 @@ def test_a_nested_module_is_not_dropped_from_llvm_ir():
         lowering.lower(
             "func.func private @f()\nmodule { func.func @g() { return } }", emit="llvm-ir"
         )
+
+
+def test_debug_info_stays_with_its_function():
+    text = """
+      #file = #llvm.di_file<"a.c" in "">
+      #unit = #llvm.di_compile_unit<id = distinct[0]<>, sourceLanguage = DW_LANG_C, file = #file, isOptimized = false, emissionKind = Full>
+      #scope = #llvm.di_subprogram<id = distinct[1]<>, compileUnit = #unit, scope = #file, name = "f", file = #file, subprogramFlags = Definition, type = #llvm.di_subroutine_type<>>
+      #here = loc(fused<#scope>["a.c":1:1])
+      func.func @f(%n: index, %x: f32) {
+        %m = memref.alloc(%n) : memref<?x3xf32> loc(#here)
+        memref.store %x, %m[%n, %n] : memref<?x3xf32> loc(#here)
+        return loc(#here)
+      } loc(#here)"""
+    lowered = run(MEMREF_OPT, "--emit=llvm-dialect", "--mlir-print-debuginfo", stdin=text).stdout
+    done = run(need(f"mlir-translate-{bindings.VERSION}"), "--mlir-to-llvmir", stdin=lowered)
+    assert (done.stdout.count("distinct !DISubprogram"), done.stderr) == (1, "")
+
+
+def test_an_error_from_a_pass_that_succeeds_is_reported():
+    type = "memref<4xf32, #gpu.address_space<global>>"
+    text = f"func.func @f(%m: {type}, %i: index) -> vector<2xf32> {{\n%0 = vector.load %m[%i] : {type}, vector<2xf32>\nreturn %0 : vector<2xf32> }}"
+    with pytest.raises(lowering.Error, match="memory space"):
+        lowering.lower(text, emit="llvm-dialect")

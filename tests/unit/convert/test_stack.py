@@ -157,3 +157,40 @@ def test_a_store_that_is_written_before_its_definition_is_seen():
       func.call @show(%size) : (index) -> ()
     """
     assert native.printed(native.program(body, TOP)) == [1]
+
+
+def test_descriptors_that_calls_keep_or_return_stay_intact():
+    top = f"""{TOP}
+      memref.global "private" @kept : memref<3xmemref<*xi32>> = uninitialized
+      func.func @keep(%u: memref<*xi32>, %i: index) {{
+        %kept = memref.get_global @kept : memref<3xmemref<*xi32>>
+        memref.store %u, %kept[%i] : memref<3xmemref<*xi32>>
+        return
+      }}
+      func.func @make(%i: index) -> memref<*xi32> {{
+        %m = memref.alloc(%i) : memref<?xi32>
+        %u = memref.cast %m : memref<?xi32> to memref<*xi32>
+        return %u : memref<*xi32>
+      }}"""
+    body = f"""
+      %returned = memref.alloca() : memref<3xmemref<*xi32>>
+      scf.for %i = %c0 to %n3 step %c1 {{
+        %m = memref.alloc(%i) : memref<?xi32>
+        %u = memref.cast %m : memref<?xi32> to memref<*xi32>
+        func.call @keep(%u, %i) : (memref<*xi32>, index) -> ()
+      }}
+      scf.for %i = %c0 to %n3 step %c1 {{
+        {ALLOCA}
+        %u = func.call @make(%i) : (index) -> memref<*xi32>
+        memref.store %u, %returned[%i] : memref<3xmemref<*xi32>>
+      }}
+      %kept = memref.get_global @kept : memref<3xmemref<*xi32>>
+    """
+    for table in ("%kept", "%returned"):
+        body += f"""scf.for %i = %c0 to %n3 step %c1 {{
+          %u = memref.load {table}[%i] : memref<3xmemref<*xi32>>
+          {USE}
+          func.call @show(%size) : (index) -> ()
+        }}
+        """
+    assert native.printed(native.program(body, top)) == [0, 1, 2] * 2
