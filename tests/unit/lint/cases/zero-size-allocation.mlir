@@ -82,3 +82,21 @@ func.func @divided_by_an_input(%n: index, %k: index) {
   }
   return
 }
+func.func @after_counting_to_four() {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %c4 = arith.constant 4 : index
+  %end = scf.while (%i = %c0) : (index) -> index {
+    %more = arith.cmpi slt, %i, %c4 : index
+    scf.condition(%more) %i : index
+  } do {
+  ^body(%i: index):
+    %next = arith.addi %i, %c1 : index
+    scf.yield %next : index
+  }
+  %rest = arith.subi %c4, %end : index
+  %a = gpu.alloc (%rest) : memref<?xf32> // error
+  %one = arith.addi %rest, %c1 : index
+  %b = gpu.alloc (%one) : memref<?xf32>
+  return
+}
