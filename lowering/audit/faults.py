@@ -122,7 +122,7 @@ def _fault_of(group: Group, outcomes: Outcomes) -> Fault:
         tuple(sorted(group.triggers)),
         dict(site.counterexample or {}),
         tuple(re.sub(rf"{SYMBOL}\d+", SYMBOL, line) for line in site.lowered),
-        outcomes.set_aside[minimal.case],
+        sum(outcomes.set_aside[case] for case in group.spoilers),
     )
 
 

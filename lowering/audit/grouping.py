@@ -26,6 +26,8 @@ class Group(NamedTuple):
     triggers: frozenset[str]
     # How many failed, by op.
     ops: Counter[str]
+    # The minimal cases of the spoilers that it takes in.
+    spoilers: list[Case]
     # Whether the minimal case fails on its own, and not only within its batch.
     reproduces: bool = True
 
@@ -53,13 +55,15 @@ def group_failures(
         rest = [function for function in rest if function not in taken]
 
     def start(minimal: Function, site: Site, triggers: frozenset[str]) -> Group:
-        groups.append(Group(minimal, site, triggers, Counter()))
+        groups.append(Group(minimal, site, triggers, Counter(), []))
         explain(groups[-1], [f for f in rest if triggers <= edges[f]])
         return groups[-1]
 
-    for spoiler in spoilers:
-        if minimal := write(spoiler.minimal, dialect):
-            start(minimal, spoiler.site, spoiler.triggers)
+    minimals = [(f, spoiler) for spoiler in spoilers if (f := write(spoiler.minimal, dialect))]
+    for minimal, spoiler in sorted(minimals, key=lambda pair: complexity(pair[0])):
+        triggers = gist(spoiler.triggers)
+        known = next((group for group in groups if group.triggers <= triggers), None)
+        (known or start(minimal, spoiler.site, triggers)).spoilers.append(spoiler.minimal)
     for _ in range(_MAX_CAUSES):
         if spoilers or bench is None:
             break
@@ -76,7 +80,7 @@ def group_failures(
         sort = edges[found[0]] - ({found[0].case.steps[-1].op} - triggers)
         explain(known or start(minimal, site, triggers), [f for f in rest if sort <= edges[f]])
     if rest and not groups:
-        groups.append(Group(rest[0], example, edges[rest[0]], Counter(), reproduces=False))
+        groups.append(Group(rest[0], example, edges[rest[0]], Counter(), [], reproduces=False))
     for function in list(rest):
         nearest = min(groups, key=lambda group: len(group.triggers - edges[function]))
         nearest.ops[_op_at_fault([s.op for s in function.case.steps], symptom, nearest)] += 1

@@ -32,6 +32,8 @@ class Plan:
         self.count = count if self.ops else 0
         swept = _interleaved(_sweep(op, dialect) for op in self.ops)
         self.sweep = list(itertools.islice(swept, int(count * _SWEEP_SHARE + 0.5)))
+        # Those that the tool should refuse need a run of their own, so they go together.
+        self.sweep.sort(key=lambda function: function.oversize)
         lowered = [op for op in self.ops if op not in left] or self.ops
         self._weighted = [op for op in lowered for _ in range(RULES[op].weight)]
         self._followers = [op for op in self._weighted if not RULES[op].allocates]
@@ -75,7 +77,7 @@ def plainest(op: str, dialect: Dialect) -> Function | None:
 
 def _draw(op: str, choose: Choices) -> Case:
     rule = RULES[op]
-    start = rule.fit(draw_type(choose))
+    start = rule.fit(draw_type(choose, allocated=rule.allocates))
     return Case(start, (rule.draw(start, choose),))
 
 

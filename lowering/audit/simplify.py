@@ -61,6 +61,11 @@ def _cases(function: Function) -> Iterator[Case]:
     for d in range(case.start.rank):
         shorter = tuple(_step_without(step, d, case.start.rank) for step in steps)
         yield case._replace(start=_type_without(case.start, d), steps=shorter)
+        # An op that changes the rank needs a dimension dropped on both sides.
+        if (other := steps[0].other) is not None and other.rank != case.start.rank:
+            for e in range(other.rank):
+                shorter = _replaced(steps, 0, _step_without(steps[0], e, other.rank))
+                yield case._replace(start=_type_without(case.start, d), steps=shorter)
     for position, step in enumerate(steps):
         for simpler in _steps(step):
             yield case._replace(steps=_replaced(steps, position, simpler))
@@ -99,8 +104,8 @@ def _types(type: Buffer) -> Iterator[Buffer]:
     small = tuple(n._replace(value=min(n.value, 2)) for n in type.shape)
     yield from (identity, type._replace(ranked=True))
     yield from (type._replace(space=space) for space in (0, 1))
-    yield from (type._replace(element=element) for element in ELEMENTS[:6])
-    yield from (type._replace(element="i32"), Buffer(small))
+    yield from (type._replace(element=element) for element in ELEMENTS[: ELEMENTS.index(type.element)])
+    yield Buffer(small)
     for shape in (small, (_TWO,) * type.rank, *_each_changed(type.shape, (_TWO,))):
         yield type._replace(shape=shape).grounded()
     if type.layout is not None:

@@ -135,7 +135,9 @@ RULES["memref.prefetch"] = Rule(_draw_prefetch, _write_prefetch, _not_empty, wei
 def _draw_copy(type: Buffer, choose: Choices) -> Step:
     other = draw_layout(choose, type.with_shape(type.shape), "other ")
     other = other._replace(space=choose.detail("other space", (type.space, 0, 1), 0.1))
-    return Step("memref.copy", choose.pick("direction", ("", "into", "unranked"), 0.4), other=other)
+    # Unranked copies differ in little but their element, so few are drawn.
+    form = choose.pick("unranked", ("", "unranked"), 0.03) or choose.pick("direction", ("", "into"))
+    return Step("memref.copy", form, other=other)
 
 
 def _write_copy(step: Step, f: Function) -> None:

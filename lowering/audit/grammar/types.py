@@ -47,9 +47,9 @@ def draw_shape(choose: Choices, prefix: str = "", rank: int | None = None) -> Nu
     return tuple(shape)
 
 
-def draw_layout(choose: Choices, type: Buffer, prefix: str = "") -> Buffer:
+def draw_layout(choose: Choices, type: Buffer, prefix: str = "", odds: float = 0.4) -> Buffer:
     """The type as it is, or with strides under which no two elements meet unless one is zero."""
-    style = choose.pick(f"{prefix}layout", ("identity", "rows", "unknown", "columns"), 0.4)
+    style = choose.pick(f"{prefix}layout", ("identity", "rows", "unknown", "columns"), odds)
     if style == "identity":
         return type
     unknown = style == "unknown"
@@ -70,8 +70,10 @@ def draw_layout(choose: Choices, type: Buffer, prefix: str = "") -> Buffer:
     return type._replace(layout=layout, offset=offset).grounded()
 
 
-def draw_type(choose: Choices) -> Buffer:
+def draw_type(choose: Choices, *, allocated: bool) -> Buffer:
     shape = draw_shape(choose)
     element = choose.detail("element", ELEMENTS, 0.7)
     space = choose.detail("space", SPACES, 0.12)
-    return draw_layout(choose, Buffer(shape, element, space=space))
+    type = Buffer(shape, element, space=space)
+    # Programs seldom allocate with a layout, and many tools lower no such allocation.
+    return draw_layout(choose, type, odds=0.1) if allocated else draw_layout(choose, type)

@@ -57,6 +57,8 @@ def _write_subview(step: Step, f: Function) -> None:
         last = offsets[d].value + max(sizes[d].value - 1, 0) * steps[d].value
         inside = all(0 <= end < whole.value for end in (offsets[d].value, last))
         require(inside or (whole == Number(0, True) and offsets[d].value == sizes[d].value == 0))
+        # MLIR bounds the last position even of an empty slice.
+        require(sizes[d].value or offsets[d].value - steps[d].value < max(whole.value, 1))
         require(steps[d].value and (steps[d].value > 0 or f.dialect.negative_strides))
         require(dropped[d] == ZERO or dropped[d] == sizes[d] == ONE)
         if (stride.dynamic and offsets[d] == ZERO) or stride == ZERO:
@@ -194,7 +196,7 @@ def _draw_expand(type: Buffer, choose: Choices) -> Step:
         factors = _factors(size.value, parts, choose)
         factors = choose.detail(f"flip{d}", (factors, factors[::-1]))
         # One bit for each part that is dynamic.
-        hidden = choose.pick(f"hide{d}", range(1, 1 << parts), 0.6) if size.dynamic else 0
+        hidden = choose.pick(f"hide{d}", range((1 << parts) - 1, 0, -1), 0.7) if size.dynamic else 0
         shape += [Number(n, bool(hidden >> part & 1)) for part, n in enumerate(factors)]
         starts += [ONE] + [ZERO] * (parts - 1)
     if not type.rank:
@@ -234,7 +236,7 @@ def _draw_reshape(type: Buffer, choose: Choices) -> Step:
     # One bit for each size that is dynamic.
     hidden = choose.pick("hide", (15, 0, 1, 2, 5))
     shape = tuple(Number(n, bool(hidden >> d & 1)) for d, n in enumerate(factors))
-    ranked = choose.pick("ranked", (True, False), 0.25)
+    ranked = choose.pick("ranked", (True, False), 0.12)
     element = choose.detail(f"shape element {ranked}", _SHAPE_ELEMENTS, 0.7)
     stride = choose.detail(f"shape stride {ranked}", (ZERO, Number(2), Number(1, True)), 0.1)
     return Step("memref.reshape", element, other=Buffer(shape, ranked=ranked), number=stride)
