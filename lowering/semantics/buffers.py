@@ -45,14 +45,11 @@ class Buffer(NamedTuple):
         last = [size - 1 for size in self.sizes] if indices is None else indices
         if self.type.is_identity:
             return self.offset, self.position(last)
-        steps = [index * stride for index, stride in zip(last, self.strides, strict=True)]
         # Indices are not negative, so a stride's sign is its step's.
-        up, down = [], []
-        for step, stride in zip(steps, self.strides, strict=True):
-            low, high = smt.bounds(stride)
-            up.append(step if low >= 0 else 0 if high <= 0 else smt.maximum(0, step))
-            down.append(step if high <= 0 else 0 if low >= 0 else smt.minimum(0, step))
-        return self.offset + smt.total(down), self.offset + smt.total(up)
+        pairs = list(zip(last, self.strides, strict=True))
+        down = smt.total(index * smt.minimum(0, stride) for index, stride in pairs)
+        up = smt.total(index * smt.maximum(0, stride) for index, stride in pairs)
+        return self.offset + down, self.offset + up
 
     @property
     def span(self) -> Term:

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from lowering.smt.logic import all_of, any_of, eq, ge, ne
+from lowering.smt.logic import all_of, any_of, conjuncts, eq, ge, ne, negate
 from lowering.smt.terms import (
     ATOMS,
     Atom,
     Cond,
     Formula,
+    Monomial,
     Op,
     Poly,
     Term,
@@ -20,6 +20,7 @@ from lowering.smt.terms import (
     bounds,
     from_parts,
     leaves,
+    parts_of,
     product,
     total,
 )
@@ -41,14 +42,31 @@ def apply(name: str, args: tuple[Term, ...], low: int, high: int) -> Term:
 def ite(condition: Cond, then: Term, otherwise: Term) -> Term:
     if isinstance(condition, bool) or then == otherwise:
         return otherwise if condition is False else then
-    if condition.op is Op.GE and isinstance(excess := then - otherwise, Poly):
-        # A choice of the larger or the smaller value gets the form that `maximum` gives.
-        test = condition.args[0]
-        for sign, pivot in itertools.product((1, -1), (test, test + 1)):
-            if excess == pivot * sign:
-                return otherwise + maximum(0, pivot) * sign
+    if condition.op is Op.GE:
+        test, excess = condition.args[0], then - otherwise
+        rising, falling = _as_ramp(test, excess), _as_ramp(-1 - test, -excess)
+        if rising is not None and falling is not None:
+            return min(otherwise + rising, then + falling, key=lambda term: len(parts_of(term)))
     (a, b), (c, d) = bounds(then), bounds(otherwise)
     return atom(Op.ITE, (condition, then, otherwise), min(a, c), max(b, d))
+
+
+def _as_ramp(test: Poly, excess: Term) -> Term | None:
+    """`excess` if `test >= 0` and else 0, in the form that `maximum` gives, if it has one."""
+    for pivot in (test, test + 1) if isinstance(excess, Poly) else ():
+        if excess in (pivot, -pivot):
+            return maximum(0, pivot) * (1 if excess == pivot else -1)
+        for sign in (1, -1):
+            factor = as_atom(pivot * sign)
+            if factor and all(factor.key in monomial for monomial in parts_of(excess)):
+                rest = {_without(m, factor.key): c * sign for m, c in parts_of(excess).items()}
+                return from_parts(rest) * maximum(0, pivot)
+    return None
+
+
+def _without(monomial: Monomial, key: int) -> Monomial:
+    position = monomial.index(key)
+    return monomial[:position] + monomial[position + 1 :]
 
 
 def maximum(left: Term, right: Term) -> Term:
@@ -82,10 +100,12 @@ def reduced(term: Term, modulus: int) -> Term:
     """A normal form modulo `modulus`: small coefficients, and no wrap that makes no difference."""
     if isinstance(term, Poly):
         for monomial, factor in term.parts.items():
-            for position, key in enumerate(monomial):
+            for key in monomial:
                 inner = ATOMS[key]
-                if inner.op is Op.WRAP and inner.args[1] * factor % modulus == 0:
-                    rest = from_parts({monomial[:position] + monomial[position + 1 :]: factor})
+                if inner.op in (Op.WRAP, Op.REM) and _is_multiple(
+                    inner.args[1] * factor, modulus, inner
+                ):
+                    rest = from_parts({_without(monomial, key): factor})
                     return reduced(term + rest * (inner.args[0] - inner.term), modulus)
     half = modulus // 2
     if isinstance(term, int):
@@ -93,6 +113,13 @@ def reduced(term: Term, modulus: int) -> Term:
     if all(-half < factor <= half for factor in term.parts.values()):
         return term
     return from_parts({m: half - (half - factor) % modulus for m, factor in term.parts.items()})
+
+
+def _is_multiple(step: Term, modulus: int, remainder: Atom) -> bool:
+    """Whether taking `remainder` changes its dividend only by multiples of `modulus`."""
+    if isinstance(step, int):
+        return step % modulus == 0
+    return bounds(remainder.args[1])[0] > 0 and not any(f % modulus for f in step.parts.values())
 
 
 def signed(term: Term, width: int) -> Term:
@@ -233,6 +260,15 @@ class Rewriter:
         """The rewritten arguments, or `None` if none changed."""
         new = tuple(self.cond(a) if isinstance(a, Formula) else self.term(a) for a in args)
         return None if all(a is b for a, b in zip(args, new, strict=True)) else new
+
+
+class Assuming(Rewriter):
+    """Resolves the choices that turn on a condition which is known to hold."""
+
+    def __init__(self, known: Cond) -> None:
+        super().__init__()
+        for cond in (known, *conjuncts(known)):
+            self.done.update({cond: True, negate(cond): False} if isinstance(cond, Formula) else {})
 
 
 class Substitution(Rewriter):

@@ -5,15 +5,20 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 
 from lowering import smt
+from lowering.report import Verdict
 from lowering.verify.decide import Judgement, unknown, worse
 from lowering.verify.machine import Machine
 from lowering.verify.machine.state import Origin
 from lowering.verify.proof import Prover, RankNeeded
 
 MAX_RANK_BY_CASES = 6
+RANK_UNKNOWN = "the lowered code loops over a rank that is not known"
+_BOUND = f"where lowered code loops over an unknown rank, it is {MAX_RANK_BY_CASES} or less"
+_MAX_PINS = 3
 Verdicts = dict[int, Judgement]
 # For each site that needs it, the unknowns that are its ranks.
 Wanted = dict[int, frozenset[Origin]]
+Run = Callable[[Mapping[Origin, int]], tuple[Verdicts, Wanted]]
 
 
 def ranks_of(need: RankNeeded, machine: Machine) -> frozenset[Origin] | None:
@@ -22,27 +27,35 @@ def ranks_of(need: RankNeeded, machine: Machine) -> frozenset[Origin] | None:
     return None if None in origins else frozenset(filter(None, origins))
 
 
-def by_ranks(
-    prover: Prover, run: Callable[[Mapping[Origin, int]], tuple[Verdicts, Wanted]]
-) -> Verdicts:
-    """The verdicts of `run`, which is run again with each rank for the sites that ask."""
-    verdicts, wanted = run({})
-    for origins in dict.fromkeys(wanted.values()):
-        numbers = [number for number, ranks in wanted.items() if ranks == origins]
-        text = f"where lowered code loops over an unknown rank, it is {MAX_RANK_BY_CASES} or less"
-        prover.assumptions[text] = None
+def by_ranks(prover: Prover, run: Run, pins: Mapping[Origin, int] | None = None) -> Verdicts:
+    """The verdicts of `run`, which is run again with each rank while a site asks for one."""
+    pins = pins or {}
+    prover.is_in_case = bool(pins)
+    verdicts, wanted = run(pins)
+    groups = list(dict.fromkeys(wanted.values()))
+    for origins in groups if len(pins) < _MAX_PINS else ():
+        # Sites that are not proved may have failed only for want of the rank too.
+        numbers = [
+            number
+            for number, judgement in verdicts.items()
+            if judgement.verdict is not Verdict.PROVED and wanted.get(number, origins) == origins
+        ]
+        prover.assumptions[_BOUND] = None
         results: Verdicts = {}
         for rank in range(MAX_RANK_BY_CASES + 1):
-            found, still = run(dict.fromkeys(origins, rank))
+            pinned = {**pins, **dict.fromkeys(origins, rank)}
+            # Independent ranks are not crossed with each other, which would take too long.
+            found = by_ranks(prover, run if len(groups) == 1 else _alone(run), pinned)
             for number in numbers:
-                judgement = found.get(number) if number not in still else None
-                if judgement and judgement.counterexample is not None:
-                    judgement = judgement._replace(
-                        counterexample={"rank": rank, **judgement.counterexample}
-                    )
-                results[number] = worse(results.get(number), judgement or unknown(RANK_UNKNOWN))
-        verdicts.update(results)
+                judgement = found.get(number) or unknown(RANK_UNKNOWN)
+                if judgement.counterexample is not None and number in wanted:
+                    values = {"rank": rank, **judgement.counterexample}
+                    judgement = judgement._replace(counterexample=values, is_always_wrong=False)
+                results[number] = worse(results.get(number), judgement)
+        verdicts.update({n: j for n, j in results.items() if j.verdict is not Verdict.UNKNOWN})
+    prover.is_in_case = False
     return verdicts
 
 
-RANK_UNKNOWN = "the lowered code loops over a rank that is not known"
+def _alone(run: Run) -> Run:
+    return lambda pins: (run(pins)[0], {})

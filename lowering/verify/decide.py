@@ -61,6 +61,8 @@ def not_lowered(name: str, left: str) -> Judgement:
 def decide(proof: Proof) -> Judgement:
     if proof.prover.options.keep_queries:
         _keep_queries(proof)
+    if proof.is_invalid:
+        return _without_valid_input(proof)
     if proof.refuted:
         return _refutation(proof, *proof.refuted)
     # Code that is not understood may do what seems to be missing.
@@ -97,7 +99,8 @@ def _search(proof: Proof, claim: Claim) -> smt.Answer:
 
 def _without_valid_input(proof: Proof) -> Judgement:
     """Assumptions that nothing satisfies prove nothing, but dead code cannot be wrong."""
-    if proof.prover.solver.find([*proof.loop_facts, *proof.path], small=False).impossible:
+    around = [*proof.loop_facts, *proof.path]
+    if proof.prover.is_in_case or proof.prover.solver.is_possible(around) is False:
         return PROVED
     return unknown(f"no input satisfies what this {proof.op.name} requires")._replace(
         subject="context"

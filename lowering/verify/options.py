@@ -22,6 +22,8 @@ class Options(NamedTuple):
     solver_timeout: float = 10.0
     # Keep each obligation as SMT-LIB text, in `Report.queries`.
     keep_queries: bool = False
+    # Report gpu memory ops as not lowered even if the tool lowers none of them.
+    require_device_ops: bool = False
     # Processes to use on a large module; `None` is one for each core, up to four.
     jobs: int | None = None
     # When the tool fails on the whole input, run it again on parts to find the ops to blame.

@@ -46,6 +46,8 @@ class Prover:
         self.solver = smt.Solver(options.solver_timeout)
         self.assumptions: dict[str, None] = {}
         self.queries: list[str] = []
+        # A rank has been fixed, so that an op may have no valid input in this case.
+        self.is_in_case = False
 
 
 # How many earlier sites a second attempt at a proof may learn from.
@@ -87,6 +89,8 @@ class Proof:
         # Other values of the source that may be to blame if a claim fails.
         self.suspects: Sequence[ir.Value] = ()
         self.is_empty_access = self.has_no_results = False
+        # The op, or one that must run before it, is never valid.
+        self.is_invalid = False
         self.claims: list[Claim] = []
         # Quantities that a counterexample names.
         self.shown: dict[str, Term] = {}
@@ -146,7 +150,8 @@ class Proof:
             self.claims.append(Claim(kind, subject, holds, message, expected, actual, ops))
 
     def claim_defined(self, subject: str, poison: Cond, *ops: ir.Operation) -> None:
-        if poison is True:
+        flagged = self.machine.flagged_before(self.end) if poison is True else ()
+        if poison is True and not any(broken is True for _, broken, _ in flagged):
             message = f"the {subject} is never given a value"
             self.claim(Kind.DESCRIPTOR, subject, False, message, "a value", "poison", *ops)
         elif poison is not False:

@@ -56,7 +56,7 @@ class Session:
         self.failure: Run | None = None
         self.blamed_lines: tuple[int, ...] = ()
         self.index_width = options.index_width
-        self.lowers_device_ops = False
+        self.lowers_device_ops = options.require_device_ops
         # The functions that are still in the output.
         self.surviving: set[str] = set()
         self._printed = 0
@@ -134,7 +134,7 @@ class Session:
         self.index_width = self.index_width or next(iter(widths), None)
         if widths and widths != [64]:
             self.note(f"index is {' or '.join(map(str, widths))} bits wide")
-        self.lowers_device_ops = b"mgpu" in lowered.source.data
+        self.lowers_device_ops |= b"mgpu" in lowered.source.data
 
     def _judge_global(self, site: SourceSite, lowered: Lowered) -> Judgement:
         program = lowered.program(site.scope)

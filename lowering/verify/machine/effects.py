@@ -28,8 +28,8 @@ _CALL = frozenset(
 )
 _INTEGERS = re.compile(r"!llvm\.array<\d+ x i\d+>")
 _MAX_CALL_DEPTH = 24
-# The least that any of MLIR's device runtime wrappers gives.
-_DEVICE_ALIGNMENT = 64
+# What CUDA and HIP give.
+_DEVICE_ALIGNMENT = 256
 
 HANDLERS["scf.for"] = lambda m, op: list(m.run_for(op))
 HANDLERS["scf.while"] = lambda m, op: list(m.run_while(op))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -17,7 +18,7 @@ from lowering.smt.terms import ATOMS, parts_of
 from lowering.verify import cases, descriptors
 from lowering.verify.decide import PROVED, Judgement, not_lowered, unknown
 from lowering.verify.machine import Machine
-from lowering.verify.machine.events import Block, Effect, Event
+from lowering.verify.machine.events import Block, Effect, Event, Path
 from lowering.verify.machine.memory import Write
 from lowering.verify.machine.program import Program
 from lowering.verify.machine.shapes import Shape
@@ -33,6 +34,7 @@ from lowering.verify.rules.registry import account_for
 from lowering.verify.rules.views import Free
 from lowering.verify.sites import SourceSite
 
+_ACCESSES = ("memref.load", "memref.store", "memref.copy", "memref.dealloc")
 _PASS_ON = ("memref.cast", "memref.assume_alignment", "memref.distinct_objects")
 
 
@@ -55,6 +57,7 @@ class Follower(Lockstep):
         self._latest: dict[SourceSite, Proof] = {}
         # The sites that had effects, each with the time of its last.
         self._timeline: list[tuple[int, SourceSite]] = []
+        self._invalid_paths: set[Path] = set()
         self._free: dict[ir.Value, Cond] = {}
         # Allocations whose first use is still to come, and what each first use points into.
         self._unconfirmed: dict[Block, SourceSite] = {}
@@ -95,6 +98,7 @@ class Follower(Lockstep):
     def _proof(self, site: SourceSite, events: Sequence[Event], values: Sequence[Any]) -> Proof:
         proof = Proof(self.prover, site.op, self.after, events, self.path, self._proofs)
         proof.loop_facts, proof.in_loop = self.loop_facts, self.loop_depth > 0
+        proof.is_invalid = any(self.path[: len(path)] == path for path in self._invalid_paths)
         if events:
             proof.end = events[-1].time + 1
         if self.approximations:
@@ -113,15 +117,24 @@ class Follower(Lockstep):
             return self.fresh_results(site.op)
         if not effects and site.name in ALLOCATIONS and not self._may_be_null(site):
             return self._unallocated(site)
+        if self._unconfirmed and site.name in _ACCESSES:
+            # If order has given the buffer the wrong alloca, its accesses look like scratch.
+            skipped = self.track.scratch(effects[0].time if effects else math.inf)
+            for event in [*skipped, *effects][:1]:
+                sides = (
+                    values[:2]
+                    if site.name == "memref.copy"
+                    else [values[site.name == "memref.store"]]
+                )
+                pointers = (
+                    event.operands[1::-1] if event.effect is Effect.COPY else event.operands[:1]
+                )
+                for side, pointer in zip(sides, pointers, strict=False):
+                    self._confirm(scalars(side), [pointer])
         for event in effects:
             if event.name != "stack" and event.effect is not Effect.LOAD:
                 self.check_path(event)
-            if event.operands and event.effect is not Effect.ALLOCATE and values:
-                memref = values[site.name == "memref.store"]
-                self._confirm(
-                    scalars(memref),
-                    event.operands[:2] if event.effect is Effect.COPY else event.operands[:1],
-                )
+
         proof = self._proof(site, events, values)
         proof.captured, proof.locate = site.captured, self._aligned_in
         if self._packed and site.name in ALLOCATIONS and effects and effects[0].block:
@@ -145,6 +158,8 @@ class Follower(Lockstep):
         self.ledger.add(site, proof, is_sure=is_sure)
         self._proofs.append(proof)
         self._latest[site] = proof
+        if proof.is_invalid:
+            self._invalid_paths.add(self.path)
         if events or not self._timeline:
             self._timeline.append((events[-1].time if events else 0, site))
 

@@ -59,10 +59,10 @@ class Track:
                 if given(event.path, path) is not False:
                     yield event
 
-    def staged(self, before: int) -> list[Event]:
-        """The stores to scratch memory that lead up to a time."""
+    def scratch(self, before: float) -> list[Event]:
+        """The accesses, up to a time, to stack memory that is no site's so far."""
         ahead = self._events[self._cursor : self._cursor + _LOOKAHEAD]
-        return [e for e in ahead if e.time < before and e.effect is Effect.STORE and is_scratch(e)]
+        return [e for e in ahead if e.time < before and is_scratch(e) and not e.is_private]
 
     def asides(
         self, path: Path, wanted: Callable[[Event], bool], limit: int = -1, before: float = 0

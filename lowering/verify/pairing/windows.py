@@ -91,7 +91,7 @@ class Windows:
             last = events[-1].time if events else 0
             checks = track.asides(path, lambda e: e.effect in _BEFORE_AN_EFFECT, before=last)
             if site.name == "gpu.memset":
-                checks += track.staged(last)
+                checks += track.scratch(last)
             elif site.name == "memref.reshape":
                 checks += track.asides(path, lambda e: e.name.startswith(UNRESOLVED), 1)
             events = sorted([*checks, *events], key=lambda event: event.time)

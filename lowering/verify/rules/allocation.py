@@ -11,9 +11,10 @@ from lowering import smt
 from lowering.ir.target import Target
 from lowering.ir.types import MemRef
 from lowering.report import Kind
-from lowering.semantics.buffers import Buffer, Unranked, element_size, laid_out
+from lowering.semantics.buffers import Buffer, Unranked, element_size, laid_out, vscale
 from lowering.semantics.values import Bits, signed_max
 from lowering.smt import Cond, Term
+from lowering.smt.operators import Assuming
 from lowering.smt.terms import ATOMS, Op, parts_of
 from lowering.verify import descriptors
 from lowering.verify.machine.events import Block, Effect, Event
@@ -75,7 +76,20 @@ def _new_buffer(p: Proof, operands: Sequence[Bits]) -> Buffer | None:
             "sizes are not negative", lambda: smt.all_of(*[smt.ge(n, 0) for n in buffer.sizes])
         )
         p.assume(descriptors.FITS, lambda: descriptors.fits(p, buffer))
+        if not type.is_identity:
+            p.assume(None, lambda: smt.any_of(buffer.is_empty, _corners_fit(p, buffer)))
     return buffer
+
+
+def _corners_fit(p: Proof, buffer: Buffer) -> Cond:
+    """Consequences of a strided buffer fitting index, in the form that size checks test."""
+    steps = [(size - 1) * stride for size, stride in zip(buffer.sizes, buffer.strides, strict=True)]
+    corners = [(buffer.offset + step,) * 2 for step in (0, *steps)]
+    parts = (
+        buffer._replace(sizes=buffer.sizes[:k], strides=buffer.strides[:k])
+        for k in range(1, len(steps))
+    )
+    return descriptors.reachable(p, buffer, [*corners, *(part.reach() for part in parts)])
 
 
 def _claim_allocations(p: Proof, buffer: Buffer, otherwise: Buffer) -> tuple[Buffer, Cond]:
@@ -93,7 +107,8 @@ def _claim_allocations(p: Proof, buffer: Buffer, otherwise: Buffer) -> tuple[Buf
         p.claim(Kind.OVERSIZED, "allocation", once, message, "once", "twice", block.event.op)
         made, pointer = smt.any_of(made, happens), seen[1].term if seen else p.locate(block)
         with p.when(happens):
-            _claim_block(p, block, buffer, Bits(pointer, width))
+            made_here = pointer if happens is True else Assuming(happens).term(pointer)
+            _claim_block(p, block, buffer, Bits(made_here, width))
         allocated = smt.ite(happens, block.pointer, allocated)
         aligned = (
             pointer
@@ -190,7 +205,9 @@ def _is_exact(size: Bits, needed: Term, gap: Term, p: Proof) -> bool:
     least = smt.bounds(gap)[1]
     is_wide = size.width >= p.target.index_width
     return (
-        is_wide and isinstance(padding, int) and least <= padding <= min(_slack(gap), p.max_bytes)
+        is_wide
+        and isinstance(padding, int)
+        and least <= padding <= min(smt.bounds(_slack(gap))[0], p.max_bytes)
     )
 
 
@@ -216,8 +233,14 @@ def _most_bytes(p: Proof, block: Block, needed: Term, gap: Term) -> Term:
     return most
 
 
-def _slack(gap: Term) -> int:
+def _slack(gap: Term) -> Term:
     """The unit to which a pointer is rounded up, given how far that moves it."""
+    if isinstance(gap, int):
+        return 0
+    for atom in (ATOMS[key] for monomial in gap.parts for key in monomial):
+        # The size of a scalable vector.
+        if atom.op is Op.REM and smt.leaves(atom.args[1]) == smt.leaves(vscale()):
+            return atom.args[1]  # type: ignore[no-any-return]
     units = [unit for unit in _moduli(gap) if unit <= _LARGEST_ALIGNMENT]
     return max(min(max(units, default=0), smt.bounds(gap)[1] + 1), 0)
 
@@ -238,15 +261,15 @@ def _claim_alignment(p: Proof, block: Block, aligned: Bits, wanted: int) -> None
     pointer, given = block.pointer, block.alignment
     if block.family != "stack" and not block.rounds_size:
         p.prover.assumptions[f"the {block.family} allocator aligns to {given} bytes"] = None
-    if not isinstance(given, int):
+    if smt.leaves(given) - smt.leaves(vscale()):
         p.give_up("the alignment that is asked for is not a constant")
         return
-    if given < 1 or given & (given - 1):
+    if isinstance(given, int) and (given < 1 or given & (given - 1)):
         message = "an alignment of {actual} is asked for, which is not a power of two"
         p.claim(Kind.MISALIGNED, "alignment", False, message, wanted, given, block.event.op)
         return
     p.assume(None, lambda: smt.eq(smt.modulo(pointer, given), 0))
-    if aligned.term == pointer and given % wanted == 0:
+    if aligned.term == pointer and smt.modulo(given, wanted) == 0:
         return
     if (rest := smt.modulo(aligned.unsigned, wanted)) == 0:
         return

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
@@ -35,7 +36,7 @@ def copy(p: Proof, source: Buffer | Unranked, target: Buffer | Unranked) -> Sequ
     sides = []
     for side in (source, target):
         if isinstance(side, Unranked):
-            p.assume(None, lambda rank=side.rank: smt.eq(rank, len(ranked.sizes)))  # type: ignore[misc]
+            p.assume(None, functools.partial(smt.eq, side.rank, len(ranked.sizes)))
             side = descriptors.checked_buffer(p, side.with_rank(len(ranked.sizes)))
         sides.append(side)
     _claim_same_shape_copy(p, events, *sides)
@@ -66,7 +67,7 @@ def _claim_same_shape_copy(
     p: Proof, events: Sequence[Event], source: Buffer, target: Buffer
 ) -> None:
     if len(source.sizes) != len(target.sizes):
-        p.give_up("the two sides have different ranks")
+        p.is_invalid = True
         return
     pairs = list(zip(source.sizes, target.sizes, strict=True))
     p.assume(

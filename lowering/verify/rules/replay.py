@@ -28,6 +28,10 @@ class _TooLong(Exception):
     pass
 
 
+class _Endless(Exception):
+    pass
+
+
 def refute(
     p: Proof,
     events: Sequence[Event],
@@ -43,6 +47,8 @@ def refute(
         replay = _Replay(p, source, target, model)
         try:
             fault = replay.exactly(events)
+        except _Endless:
+            fault = "the loop of the copy never ends", "an end", "none"
         except _TooLong:
             fault = replay.by_samples(moves) if moves is not None else None
         if fault:
@@ -120,15 +126,17 @@ class _Replay:
                 continue
             if transfer := reader.of(event):
                 yield transfer, model
-            following = [carried.first for carried in event.carried]
+            following, states = [carried.first for carried in event.carried], set()
             while event.effect is Effect.LOOP:
                 self._trips += 1
                 if self._trips > _MAX_TRIPS:
                     raise _TooLong
                 for carried, bits in zip(event.carried, following, strict=True):
                     if atom := smt.as_atom(carried.variable.term):
-                        self._value(bits, model)
                         values[atom] = model.value(bits.signed if atom.low < 0 else bits.unsigned)
+                if (state := tuple(self._value(bits, model) for bits in following)) in states:
+                    raise _Endless
+                states.add(state)
                 yield from self._run(event.body, reader, values)
                 model, following = Model(values), [carried.next for carried in event.carried]
                 if not model.holds(event.repeats):

@@ -23,7 +23,6 @@ _ATTRIBUTES = (
     "static_offsets static_sizes static_strides static_output_shape reassociation permutation "
     "alignment"
 )
-_REQUIRES = "a view's operands are in bounds, and agree with its types"
 
 
 class Free(tuple[Term, Cond]):
@@ -38,7 +37,7 @@ def view(p: Proof, source: Buffer | Unranked, *others: Any) -> Sequence[Any]:
         descriptors.show(p, source, "source ")
     p.shown.update({f"operand{n}": i for n, i in enumerate(indices, 1) if not isinstance(i, tuple)})
     results, requires = views.meaning_of(p.op, [source, *indices], p.target)
-    p.assume(_REQUIRES, lambda: requires)
+    _require(p, requires)
     if name == "memref.cast" and not memref_of(p.op.result.type).ranked:
         # What the source's type states stays exact, since a cast back would state it again.
         return [source]
@@ -50,6 +49,11 @@ def view(p: Proof, source: Buffer | Unranked, *others: Any) -> Sequence[Any]:
     if results and isinstance(result := results[0], Buffer):
         _assume_representable(p, result)
     return results
+
+
+def _require(p: Proof, requires: Cond) -> None:
+    p.assume("a view's operands are in bounds, and agree with its types", lambda: requires)
+    p.is_invalid = p.is_invalid or requires is False
 
 
 def _assume_representable(p: Proof, result: Buffer) -> None:
@@ -91,7 +95,7 @@ def reshape(p: Proof, source: Buffer | Unranked, shape: Buffer) -> Sequence[Any]
         )
     (result,), requires = views.reshaped(source, sizes, type)
     assert isinstance(result, Buffer)
-    p.assume(_REQUIRES, lambda: requires)
+    _require(p, requires)
     p.assume(descriptors.FITS, lambda: descriptors.fits(p, result))
     _assume_representable(p, result)
     return [result]
