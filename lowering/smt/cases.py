@@ -32,7 +32,7 @@ class CaseSearch:
         split = _split(facts, open_) if self._cases > 0 else None
         # The first case is tried for a model before any split: most faults need no rare value.
         if split is None or not self._guessed:
-            self._guess(facts, open_, 2 if split else 6)
+            self._guess(facts, open_, 3 if split else 7)
         if split is None or self.model:
             return False
         # A case is assumed first, so that it simplifies all that was known before.

@@ -197,7 +197,7 @@ class Facts(Rewriter):
         if low == high:
             return low
         if new.op is Op.WRAP:
-            inner, modulus, low = new.args
+            _, modulus, low = new.args
             for candidate in self._congruent_forms(new):
                 if self.nonnegative(candidate - low) and self.nonnegative(
                     low + modulus - 1 - candidate

@@ -88,7 +88,7 @@ def guess(
         values = {}
         for number, atom in enumerate(variables, 1):
             low, high = ranges.get(atom.key, (atom.low, atom.high))
-            value = chance.randint(-(attempt > 1), 3 + attempt) if attempt else 2
+            value = chance.randint(-1, 2 + attempt) if attempt > 1 else 2 - attempt
             if is_address(atom):
                 value = number * _ADDRESS_STEP + 16 * value + (attempt % 2 << 40) % (atom.high + 1)
             values[atom] = min(max(value, low), high)

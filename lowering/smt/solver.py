@@ -52,13 +52,15 @@ class Solver:
             answer = _ANSWERS[key] = self._search(members, small, quick)
         return answer
 
-    def is_possible(self, conds: Sequence[Cond]) -> bool | None:
+    def is_possible(self, conds: Sequence[Cond], *, quick: bool = False) -> bool | None:
         """Whether all `conds` can hold; `None` if the solver gave up."""
-        key = (tuple(conds), "possible")
+        key = (tuple(conds), "possible", quick or self.timeout)
         answer = _ANSWERS.get(key)
         if answer is None:
             model = guess(conds, {}, 2)
-            answer = _ANSWERS[key] = Answer(model) if model else self.find(conds, small=False)
+            answer = _ANSWERS[key] = (
+                Answer(model) if model else self.find(conds, small=False, quick=quick)
+            )
         return True if answer.model else False if answer.impossible else None
 
     def proves(self, assumptions: Sequence[Cond], claim: Cond, *, quick: bool = False) -> bool:

@@ -99,7 +99,7 @@ def _search(proof: Proof, claim: Claim) -> smt.Answer:
 
 def _without_valid_input(proof: Proof) -> Judgement:
     """Assumptions that nothing satisfies prove nothing, but dead code cannot be wrong."""
-    around = [*proof.loop_facts, *proof.path]
+    around = [*proof.facts, *proof.path]
     if proof.prover.is_in_case or proof.prover.solver.is_possible(around) is False:
         return PROVED
     return unknown(f"no input satisfies what this {proof.op.name} requires")._replace(
@@ -157,7 +157,8 @@ def _refutation(proof: Proof, claim: Claim, model: Model) -> Judgement:
 
 def _culprits(proof: Proof, claim: Claim, model: Model) -> list[ir.Operation]:
     """The ops, last first among those near the site, whose own flags fail on `model`."""
-    leaves, found = smt.leaves(claim.holds), []
+    leaves = smt.leaves(claim.holds)
+    found: list[ir.Operation] = []
     for time, broken, op in reversed(proof.machine.flagged_before(proof.end)):
         if found and time < proof.start:
             break

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 from collections.abc import Sequence
 from typing import Any
@@ -38,7 +39,7 @@ class Stored:
 
     def __init__(self, machine: Machine, value: Any, type: MemRef, path: Path, time: int) -> None:
         self.rank, self.pointer = value
-        self._read = lambda pointer, slot: machine.memory.read(pointer, slot, path, time)
+        self._read = functools.partial(machine.memory.read, path=path, time=time)
         self._slots = machine.shapes.descriptor(machine.shapes.target.address_space(type), 1).slots
         self._type = type
 

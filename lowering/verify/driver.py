@@ -34,7 +34,7 @@ def verify_tool(
 def verify_pair(
     before: Source, after: Source, options: Options | None = None, progress: Progress | None = None
 ) -> Report:
-    """Judge how `after` lowers each memref op of `before`. Raises `Error` if either is not valid."""
+    """Judge how `after` lowers each memref op of `before`. Raises `Error` on invalid MLIR."""
     session = _start(before, options, progress)
     module = parse_lowered(after, session.context)
     check_pair(session, Lowered(after, module, session.scopes, session.options))

@@ -23,7 +23,11 @@ from lowering.verify.sites import Scope, SourceSite
 from lowering.verify.tool import Outcome, Run, Tool
 
 _MAX_ISOLATED_RUNS = 64
-_PROBE = b"func.func @width(%m: memref<?xi8>, %i: index) -> i8 {\n  %v = memref.load %m[%i] : memref<?xi8>\n  return %v : i8\n}\n"
+_PROBE = """func.func @width(%m: memref<?xi8>, %i: index) -> i8 {
+  %v = memref.load %m[%i] : memref<?xi8>
+  return %v : i8
+}
+"""
 _NEWER_SYNTAX = re.compile(rb"inbounds\||\bnuw %|\bnusw\b|llvm\.intr\.assume %|= memref\.assume_al")
 
 

@@ -78,8 +78,8 @@ class Proof:
         # When the operands were read, and the results.
         self.start = self.end = machine.time + 1
         self.in_loop = False
-        # What is known of the counters of the loops around the site.
-        self.loop_facts: Sequence[Cond] = ()
+        # What else is known, as of loop counters. It is used only against a counterexample.
+        self.facts: tuple[Cond, ...] = ()
         self.operands: Sequence[Any] = ()
         self.operand_types: Sequence[ir.Type] = ()
         # The values from outside that a body uses; they follow the op's own operands.
@@ -207,7 +207,7 @@ class Proof:
         """The branches that lead here, and what nearby earlier sites require of related values."""
         if self._context is None:
             known = set(smt.leaves(*self.assumptions, *(claim.holds for claim in self.claims)))
-            around = (*self.loop_facts, *self.path)
+            around = (*self.facts, *self.path)
             found = [cond for cond in around if not smt.leaves(cond).isdisjoint(known)]
             count, used = self._earlier_count, 0
             for other in reversed(self._earlier[max(count - _CONTEXT_SEARCHED, 0) : count]):
@@ -218,7 +218,9 @@ class Proof:
                     used += bool(related)
             found = [cond for cond in dict.fromkeys(found) if cond not in self.assumptions]
             # Facts that contradict each other would prove anything.
-            possible = found and self.prover.solver.is_possible([*found, *self.assumptions])
+            possible = found and self.prover.solver.is_possible(
+                [*found, *self.assumptions], quick=True
+            )
             self._context = found if possible else []
         return self._context
 

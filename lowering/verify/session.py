@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Callable, Sequence
 
 from mlir import ir
 
 from lowering.ir import bindings
+from lowering.ir.forking import core_count, map_forked
 from lowering.ir.source import PARSED_NAME, Source, file_location
 from lowering.ir.types import UnsupportedError
 from lowering.report import Kind, Position, Verdict
@@ -16,7 +18,6 @@ from lowering.verify.lowered import Lowered
 from lowering.verify.machine import Machine
 from lowering.verify.machine.program import Program, symbol_name
 from lowering.verify.options import Options
-from lowering.verify.parallel import in_shares, job_count
 from lowering.verify.proof import Proof, Prover
 from lowering.verify.results import Report, Site
 from lowering.verify.rules import apply_rule
@@ -27,6 +28,10 @@ Progress = Callable[[int, int], None]
 # Printing one op costs as much as printing its function.
 _OPS_PRINTED = 50
 _LONGEST_LINE = 300
+# With fewer functions for each process, forking costs more than it saves.
+_FUNCTIONS_PER_JOB = 400
+# Each process copies the pages that it touches, and memory is bounded.
+_MAX_JOBS = 4
 
 
 class Session:
@@ -79,30 +84,39 @@ class Session:
         judge: Callable[[Scope, Program, str], Verdicts],
         functions: Sequence[tuple[Scope, Program, str]],
     ) -> None:
-        """Keep the verdicts of `judge` on each function. Of several on one site, the worst holds."""
-        prover, jobs = self.prover, job_count(self.options.jobs, len(functions))
+        """Keep the verdicts of `judge` on each function. Of several on a site, the worst wins."""
+        prover, jobs = self.prover, self._job_count(len(functions))
+        known = len(prover.queries)
 
-        def work(
-            share: Sequence[tuple[Scope, Program, str]], is_here: bool
-        ) -> tuple[Verdicts, list[str], list[str]]:
+        def work(job: int) -> tuple[Verdicts, list[str], list[str]]:
             verdicts: Verdicts = {}
-            known = len(prover.queries)
+            share = functions[len(functions) * job // jobs : len(functions) * (job + 1) // jobs]
             for done, (scope, program, name) in enumerate(share, 1):
                 for number, judgement in judge(scope, program, name).items():
                     verdicts[number] = worse(
                         verdicts.get(number), self._as_text(judgement, lowered)
                     )
                 program.release()
-                if is_here:
+                if job == 0:
                     self.progress(done * len(functions) // len(share), len(functions))
-            return verdicts, list(prover.assumptions), [] if is_here else prover.queries[known:]
+            queries, prover.queries[known:] = prover.queries[known:], []
+            return verdicts, list(prover.assumptions), queries
 
         self.verdicts = {}
-        for verdicts, assumptions, queries in in_shares(work, functions, jobs):
+        # If a child fails, its share is done again here, where its exception can be raised.
+        for verdicts, assumptions, queries in map_forked(work, jobs) or map(work, range(jobs)):
             self.verdicts.update({n: worse(self.verdicts.get(n), j) for n, j in verdicts.items()})
             prover.assumptions.update(dict.fromkeys(assumptions))
             prover.queries += queries
+            known = len(prover.queries)
         self._finish_reading(lowered)
+
+    def _job_count(self, functions: int) -> int:
+        # A fork copies locks, but not the threads that would release them.
+        if threading.active_count() > 1:
+            return 1
+        wanted = self.options.jobs or min(core_count(), _MAX_JOBS)
+        return max(min(wanted, functions // _FUNCTIONS_PER_JOB), 1)
 
     def _as_text(self, judgement: Judgement, lowered: Lowered) -> Judgement:
         if not judgement.ops:
@@ -161,9 +175,7 @@ class Session:
                 if s.name not in DEVICE_OPS or self._kind(s) is not Kind.NOT_LOWERED
             ]
             if len(kept) < len(sites):
-                self.note(
-                    f"{len(sites) - len(kept)} gpu memory ops are left as they were, and not checked"
-                )
+                self.note(f"{len(sites) - len(kept)} gpu memory ops are left, and not checked")
             sites = kept
         missing = unknown("it could not be found in the output")
         results = [

@@ -40,7 +40,9 @@ def mutants(text):
         for family, changed in _changes(line, integers, sizes):
             if changed != line:
                 yield family, "\n".join([*lines[:number], changed, *lines[number + 1 :]])
-        if match := re.match(r"\s*(%\w+) = llvm\.(mlir\.constant|add|mul|sub|ptrtoint).* i64$", line):
+        if match := re.match(
+            r"\s*(%\w+) = llvm\.(mlir\.constant|add|mul|sub|ptrtoint).* i64$", line
+        ):
             integers = [*integers, match[1]]
 
 
@@ -74,7 +76,9 @@ def _changes(line, integers, sizes):
     if match := re.search(r"(?:getelementptr .*, |alloca %\w+ x )([if]\d+)", line):
         for element in _ELEMENTS:
             yield "element type", _spliced(line, match, element)
-    for match in re.finditer(r"[ (\[](%\w+)(?! =)\b", line) if "@__memref_check" not in line else ():
+    for match in (
+        re.finditer(r"[ (\[](%\w+)(?! =)\b", line) if "@__memref_check" not in line else ()
+    ):
         if match[1] in integers and "llvm.func" not in line and not line.lstrip().startswith("^"):
             for other in dict.fromkeys(integers[:2] + integers[-2:]):
                 yield "operand", _spliced(line, match, other)
@@ -121,7 +125,7 @@ class Case(NamedTuple):
 def _reaches_memory(name, body):
     """Whether poison in a value would reach an address or a size. Junk can cancel; poison cannot."""
     tainted = {name}
-    for line in body[body.index(f"{name} = ") :].split("llvm.func")[0].split("\n"):
+    for line in body.split("llvm.func")[0].split("\n"):
         if not tainted.isdisjoint(re.findall(r"%\w+", line)) and "insertvalue" not in line:
             if re.search(r"llvm\.(alloca|load|store|call @malloc|intr.memcpy)", line):
                 return True
@@ -144,7 +148,7 @@ def _observable(text, number):
                 f"{tag} = llvm.select {tag}o, {tag}j, {value} : i1, i64",
             ]
             value = tag
-            if _reaches_memory(name, body):
+            if _reaches_memory(name, match.string[match.start() :]):
                 lines.append(f"llvm.call @spy_poison({tag}o) : (i1) -> ()")
         return "\n".join([*lines, f"{name} = llvm.freeze {value} : i64"])
 
@@ -157,7 +161,9 @@ def _observable(text, number):
 
     body = re.sub(r"%(\d+)\b", r"%v\1", text[text.index("{\n") + 1 : text.rindex("}")])
     body = re.sub(r"^ *llvm\.func [^{\n]*(attributes \{.*\})?$", "", body, flags=re.MULTILINE)
-    body = re.sub(r"(%\w+) = llvm\.(add|sub|mul) (%\w+, %\w+) overflow<(.*)> : i64", junk_on_overflow, body)
+    body = re.sub(
+        r"(%\w+) = llvm\.(add|sub|mul) (%\w+, %\w+) overflow<(.*)> : i64", junk_on_overflow, body
+    )
     body = re.sub(r"llvm\.alloca (%\w+) x ([if]\d+).*", spy_on_stack, body)
     for name in re.findall(r"llvm\.func (?:internal )?(@[\w.]+)", body):
         body = body.replace(f"{name}(", f"{name}_{number}(")
@@ -171,7 +177,15 @@ def behaviours(case, texts, folder):
     declared += ["llvm.func @spy_stack(!llvm.ptr)", "llvm.func @spy_poison(i1)"]
     module = "\n".join([*declared, *(_observable(text, n) for n, text in enumerate(texts))])
     llvm = run(need("mlir-translate-22"), "--mlir-to-llvmir", stdin=module).stdout
-    run(need("llc-22"), "-O0", "-filetype=obj", "-relocation-model=pic", "-o", folder / "m.o", stdin=llvm)
+    run(
+        need("llc-22"),
+        "-O0",
+        "-filetype=obj",
+        "-relocation-model=pic",
+        "-o",
+        folder / "m.o",
+        stdin=llvm,
+    )
     path = folder / f"{zlib.crc32(module.encode())}.so"
     run(need("gcc"), "-shared", "-fPIC", "-o", path, folder / "m.o", "-xc", "-", stdin=_SPY)
     library, arena = ctypes.CDLL(str(path)), ctypes.create_string_buffer(_ARENA)
@@ -182,7 +196,13 @@ def _in_child(case, library, arena, number):
     reading, writing = os.pipe()
     if (child := os.fork()) == 0:
         try:
-            for crash in (signal.SIGSEGV, signal.SIGILL, signal.SIGFPE, signal.SIGBUS, signal.SIGABRT):
+            for crash in (
+                signal.SIGSEGV,
+                signal.SIGILL,
+                signal.SIGFPE,
+                signal.SIGBUS,
+                signal.SIGABRT,
+            ):
                 signal.signal(crash, signal.SIG_DFL)
             signal.setitimer(signal.ITIMER_VIRTUAL, 0.3)
             inputs = case.inputs(ctypes.addressof(arena) + _ARENA // 2)
@@ -209,7 +229,10 @@ def _observe(case, library, arena, number, arguments):
     shown = runs[0][1][len(arguments) :]
     seen = [zlib.crc32(arena.raw), *spy[18:21], shown[0] & case.scalar if case.scalar else 0]
     if case.rank is not None:
-        sizes, layout = shown[3 : 3 + case.rank], [shown[2], *shown[3 + case.rank : 3 + 2 * case.rank]]
+        sizes, layout = (
+            shown[3 : 3 + case.rank],
+            [shown[2], *shown[3 + case.rank : 3 + 2 * case.rank]],
+        )
         used = [all(sizes), *(all(sizes) and size > 1 for size in sizes)]
         seen += [sizes, [v for k, v in enumerate(layout) if used[k] or k in case.stated]]
         seen += _allocation(case, runs, len(arguments), sizes) if case.allocates else shown[:2]

@@ -9,14 +9,14 @@ from lowering.cli import proof_options
 from lowering.cli.progress import progress_bar
 from lowering.ir.output import write_file
 from lowering.ir.source import Source
-from lowering.report import Error, Status, Verdict, to_json, to_sarif
+from lowering.report import Error, Status, to_json, to_sarif
 from lowering.verify import Report, verify_pair, verify_tool
 from lowering.verify.dumps import dumped, is_dump
 from lowering.verify.results import KINDS
 
 _UNDECIDED = {
-    Verdict.UNKNOWN: "The solver gave up, or the op could not be paired with its lowered code.",
-    Verdict.UNSUPPORTED: "The op or its lowered code uses something that is not modelled.",
+    "unknown": "The solver gave up, or the op could not be paired with its lowered code.",
+    "unsupported": "The op or its lowered code uses something that is not modelled.",
 }
 
 
@@ -45,18 +45,19 @@ def run(args: argparse.Namespace) -> Status:
         raise Error("expected AFTER, or -- and a tool")
     before = dumped(first, "Before")
     tool = proof_options.tool_of(args) if args.tool else None
+    after = None if tool else dumped(Source.read(args.after) if args.after else first, "After")
     with progress_bar("verifying") as progress:
         if tool:
             report = verify_tool(before, tool, options, progress)
         else:
-            after = dumped(Source.read(args.after) if args.after else first, "After")
+            assert after
             report = verify_pair(before, after, options, progress)
     if args.dump_smt:
         write_file(args.dump_smt, "(set-logic ALL)\n" + "".join(report.queries))
     if args.out:
         from lowering.audit import write_tests
 
-        paths = write_tests(args.out, before, report, tool, options)
+        paths = write_tests(args.out, before, report, tool, options, after)
         wrote = f"wrote {len(paths)} lit test{'s' * (len(paths) != 1)} to {args.out}"
         report = report._replace(notes=(*report.notes, wrote))
     write_file("-", _render(report, args.format))
@@ -67,6 +68,6 @@ def _render(report: Report, format: str) -> str:
     if format == "json":
         return to_json(report.to_json())
     if format == "sarif":
-        rules = {rule.value: text for rule, text in (*KINDS.items(), *_UNDECIDED.items())}
+        rules = {kind.value: text for kind, text in KINDS.items()} | _UNDECIDED
         return to_sarif(report.findings(), rules, __version__)
     return f"{report}\n"

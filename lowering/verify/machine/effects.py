@@ -23,8 +23,20 @@ _ACCESS = frozenset({"alignment", "nontemporal", "ordering", "volatile_", "syncs
 _ATOMIC = _ACCESS | {"bin_op", "success_ordering", "failure_ordering", "weak"}
 _ALLOCA = frozenset({"alignment", "elem_type"})
 _CALL = frozenset(
-    "callee CConv TailCallKind fastmathFlags op_bundle_sizes operandSegmentSizes var_callee_type "
-    "callee_type no_inline always_inline no_unwind will_return".split()
+    [
+        "callee",
+        "CConv",
+        "TailCallKind",
+        "fastmathFlags",
+        "op_bundle_sizes",
+        "operandSegmentSizes",
+        "var_callee_type",
+        "callee_type",
+        "no_inline",
+        "always_inline",
+        "no_unwind",
+        "will_return",
+    ]
 )
 _INTEGERS = re.compile(r"!llvm\.array<\d+ x i\d+>")
 _MAX_CALL_DEPTH = 24

@@ -1,4 +1,4 @@
-"""Control flow. Each block runs once: branches merge into choices, and a loop's trip is any trip."""
+"""Control flow. Each block runs once: branches merge into choices, and one trip stands for all."""
 
 from __future__ import annotations
 
@@ -58,7 +58,7 @@ class Flow(State):
         return values
 
     def _run_blocks(self, graph: Graph, edges: list[Edge], header: int | None) -> list[Edge]:
-        """Run a region, or the loop at `header`, and return the edges that leave it or repeat it."""
+        """Run a region, or the loop at `header`, and return the edges that leave or repeat it."""
         waiting: dict[int, list[Edge]] = {}
         queue: list[int] = []
         leaving = []

@@ -76,13 +76,18 @@ class Machine(Flow):
                 env[op.result] = value
 
     def uses_of(self, block: Block) -> list[smt.Term]:
-        """Once the run is over: the pointers into `block` that it accesses or passes on, in order."""
+        """After the run: the pointers into `block` that it accesses or passes on, in order."""
         if self._uses is None:
             self._uses = {}
             events = (e for e in flattened(self.events) if e.effect is not Effect.FREE)
-            for bits in scalars([*(event.operands for event in events), self.returned]):
-                for used in self.memory.blocks_in(bits.term):
-                    self._uses.setdefault(used, []).append(bits.term)
+            for values in (*(event.operands for event in events), self.returned):
+                terms = [bits.term for bits in scalars(values)]
+                blocks = [self.memory.blocks_in(term) for term in terms]
+                # In a descriptor, the aligned pointer follows the allocated one.
+                for term, own, following in zip(terms, blocks, [*blocks[1:], []], strict=False):
+                    for used in own:
+                        if used not in following:
+                            self._uses.setdefault(used, []).append(term)
         return self._uses.get(block, [])
 
     def checked(self, op: ir.Operation, known: frozenset[str]) -> None:

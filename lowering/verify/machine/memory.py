@@ -99,7 +99,8 @@ class Memory:
     def read(self, pointer: Term, slot: Slot, path: Path, time: int) -> Bits:
         """The scalar of a descriptor at `slot` past `pointer`, as it was at `time`."""
         if choice := _choice(pointer):
-            return select(choice[0], *(self.read(p, slot, path, time) for p in choice[1:]))
+            either: Bits = select(choice[0], *(self.read(p, slot, path, time) for p in choice[1:]))
+            return either
         block = self.block_of(pointer)
         if block is None or not block.holds_descriptor:
             return self._unfollowed("a descriptor in unknown memory", slot, pointer + slot.offset)

@@ -6,15 +6,13 @@ from mlir import ir
 
 from lowering.verify.machine.shapes import Shapes
 
+_MATH = "exp exp2 log log2 log10 sqrt sin cos ceil floor fma copysign round"
 # The name of each of these ops in the LLVM dialect, so that it is the same op once lowered.
 _LOWERED_AS = {
     **{f"arith.{op}f": f"llvm.f{op}" for op in ("add", "sub", "mul", "div", "rem", "neg", "cmp")},
     **{f"arith.{op}f": f"llvm.intr.{op}" for op in ("maximum", "minimum", "maxnum", "minnum")},
     **{f"arith.{op}": f"llvm.{op}" for op in ("sitofp", "uitofp", "fptosi", "fptoui")},
-    **{
-        f"math.{op}": f"llvm.intr.{op}"
-        for op in "exp exp2 log log2 log10 sqrt sin cos ceil floor fma copysign round".split()
-    },
+    **{f"math.{op}": f"llvm.intr.{op}" for op in _MATH.split()},
     "arith.extf": "llvm.fpext",
     "arith.truncf": "llvm.fptrunc",
     "math.absf": "llvm.intr.fabs",

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -14,6 +15,7 @@ from lowering.report import Verdict
 from lowering.semantics.buffers import Buffer, Unranked
 from lowering.semantics.values import Bits, scalars
 from lowering.smt import Cond, Term
+from lowering.smt.operators import Assuming
 from lowering.smt.terms import ATOMS, parts_of
 from lowering.verify import cases, descriptors
 from lowering.verify.decide import PROVED, Judgement, not_lowered, unknown
@@ -27,6 +29,7 @@ from lowering.verify.pairing.ledger import Ledger
 from lowering.verify.pairing.lockstep import Lockstep
 from lowering.verify.pairing.packed import Packed
 from lowering.verify.pairing.track import ASIDES
+from lowering.verify.pairing.windows import NO_EVENT
 from lowering.verify.proof import Proof, Prover, RankNeeded
 from lowering.verify.rules import RULES, apply_rule
 from lowering.verify.rules.allocation import ALLOCATIONS
@@ -63,6 +66,8 @@ class Follower(Lockstep):
         self._unconfirmed: dict[Block, SourceSite] = {}
         self.hints: dict[int, int] = {}
         self.is_misled = False
+        # Hints that empty buffers took calls of the allocator which are not theirs.
+        self.maybe_null: dict[int, int] = {}
 
     def judge(self, op: ir.Operation) -> list[Any]:
         site = self._sites[op]
@@ -97,7 +102,7 @@ class Follower(Lockstep):
 
     def _proof(self, site: SourceSite, events: Sequence[Event], values: Sequence[Any]) -> Proof:
         proof = Proof(self.prover, site.op, self.after, events, self.path, self._proofs)
-        proof.loop_facts, proof.in_loop = self.loop_facts, self.loop_depth > 0
+        proof.facts, proof.in_loop = self.loop_facts, self.loop_depth > 0
         proof.is_invalid = any(self.path[: len(path)] == path for path in self._invalid_paths)
         if events:
             proof.end = events[-1].time + 1
@@ -143,6 +148,8 @@ class Follower(Lockstep):
             )
         expected = apply_rule(proof, [value.type for value in operands], values)
         self._unconfirmed.update(dict.fromkeys(proof.blocks, site))
+        if proof.blocks and site.name != "memref.alloca" and 0 in site.results[0].type.shape:
+            self.maybe_null[site.number] = NO_EVENT
         self._record(site, proof, events)
         if proof.is_settled and site.name in ALLOCATIONS and not isinstance(expected[0], Buffer):
             return list(expected[:1])
@@ -231,11 +238,12 @@ class Follower(Lockstep):
         """The pointer into `block` that the lowered code goes on to index."""
         if not block.derived:
             return block.pointer
-        parts = [_part_from(block, term) for term in block.derived]
+        here = Assuming(smt.all_of(*self.path))
+        derived = [block.pointer, *map(here.term, block.derived)]
+        parts = [_part_from(block, term) for term in derived]
         for use in self.after.uses_of(block):
-            part = _part_from(block, use)
-            if part in parts:
-                return block.derived[parts.index(part)]
+            if (part := _part_from(block, here.term(use))) in parts:
+                return derived[parts.index(part)]
         own = [term for term in block.derived if self.memory.blocks_in(term) == [block]]
         return own[-1] if own and not self.after.uses_of(block) else block.pointer
 
@@ -296,7 +304,7 @@ class Follower(Lockstep):
             (
                 s
                 for s in sites
-                if s.name not in _PASS_ON or shape.memref and not shape.memref.ranked
+                if s.name not in _PASS_ON or (shape.memref and not shape.memref.ranked)
             ),
             None,
         )
@@ -360,13 +368,15 @@ class Follower(Lockstep):
             proof.may_trap = self._latest[site].may_trap
             proof.assume(
                 None,
-                lambda own=self._latest[site]: smt.implies(
-                    smt.all_of(*own.path), smt.all_of(*own.assumptions)
-                ),
-            )  # type: ignore[misc]
+                functools.partial(_required_by, self._latest[site]),
+            )
             self.path = path
             account_for(proof, [event])
             self.ledger.add(site, proof)
+
+
+def _required_by(proof: Proof) -> Cond:
+    return smt.implies(smt.all_of(*proof.path), smt.all_of(*proof.assumptions))
 
 
 def _site(m: Machine, op: ir.Operation) -> Any:

@@ -61,7 +61,7 @@ class Lockstep(Machine):
         time: int,
         exact: bool = True,
     ) -> bool:
-        """Claim that values which leave the sites' hands are right. False if no site made one that differs."""
+        """Claim that values which reach other ops are right. False if no site is to blame."""
         raise NotImplementedError
 
     def account_for_leftovers(self, events: Sequence[Event]) -> None:
@@ -69,7 +69,8 @@ class Lockstep(Machine):
 
     def execute(self, ops: Sequence[ir.Operation]) -> None:
         for op in ops:
-            self.events = own = []
+            own: list[Event] = []
+            self.events = own
             super().execute((op,))
             for event in own if self.events is own else ():
                 if event.op is op or event.op == op:
@@ -80,7 +81,7 @@ class Lockstep(Machine):
         """Pair an effect of an LLVM op that the source already had."""
         if event.effect in ASIDES:
             self.track.asides(
-                self.path, lambda e: (e.effect, e.path) == (event.effect, event.path), 1
+                self.path, lambda e: (e.effect, e.path) == (event.effect, event.path), 2
             )
         elif event.effect is Effect.ALLOCATE and event.name == "stack":
             self.ledger.has_slack = True
@@ -127,9 +128,9 @@ class Lockstep(Machine):
 
     def check_path(self, event: Event) -> None:
         """An event must not happen where its op of the source does not."""
-        if event.path[: len(self.path)] != self.path:
-            if not self._proves(given(self.path, event.path), event.path):
-                self.ledger.lose_step("the lowered code branches differently from the source")
+        is_within = event.path[: len(self.path)] == self.path
+        if not is_within and not self._proves(given(self.path, event.path), event.path):
+            self.ledger.lose_step("the lowered code branches differently from the source")
 
     def _proves(self, claim: Cond, known: Sequence[Cond]) -> bool:
         return self.prover.solver.proves(known, claim)
@@ -211,6 +212,17 @@ class Lockstep(Machine):
         self.account_for_leftovers(self.track.leftovers())
         self.track, self.windows.recent_loads = outer, []
 
+    def run_for(self, op: ir.Operation) -> Sequence[Any]:
+        """Clean-up replaces a loop of one trip by its body, and removes one of none."""
+        low, high, step, *first = self.values(op.operands)
+        start, end, stride = low.signed, high.signed, step.signed
+        if isinstance(span := end - start, int) and isinstance(stride, int) and span <= stride:
+            loop = next(self.track.upcoming(self.path), None)
+            counters = [c.variable.signed for c in loop.carried if c.first == low] if loop else []
+            if not loop or all(loop.repeats != smt.lt(counter, end) for counter in counters):
+                return self.run_region(op.regions[0], [low, *first]) or () if span > 0 else first
+        return super().run_for(op)
+
     def run_loop(
         self, op: ir.Operation, arguments: Sequence[ir.Value], first: Sequence[Any], trip: Trip
     ) -> list[Edge]:
@@ -229,24 +241,16 @@ class Lockstep(Machine):
             edges = trip(variables)
         self.loop_facts, self.loop_depth = facts, self.loop_depth - 1
         exits = self.close_loop(own, variables, first, edges)
-        sides = [[c.first for c in own.carried], [c.next for c in own.carried]]
-        blamed = [_loop_inputs(op, arguments, again) for again in (False, True)]
         self.path, agrees = own.path, True
-        for column, (wanted, sources) in enumerate(zip(sides, blamed, strict=True), 1):
-            self.path = (
-                (*own.path, own.repeats) if column == 2 and own.repeats is not True else own.path
+        end = max(event.time for event in flattened([loop])) + 1
+        for column, time in ((1, loop.time), (2, end)):
+            if column == 2 and own.repeats is not True:
+                self.path = (*own.path, own.repeats)
+            wanted, actual = (
+                self._regrouped(arguments, [row[column] for row in side])
+                for side in (own.carried, rows)
             )
-            values = [
-                self._regrouped(arguments, bits) for bits in (wanted, [row[column] for row in rows])
-            ]
-            agrees = (
-                self.observe(
-                    sources,
-                    *values,
-                    max(e.time for e in flattened([loop])) + 1 if column == 2 else loop.time,
-                )
-                and agrees
-            )
+            agrees &= self.observe(_loop_inputs(op, arguments, column == 2), wanted, actual, time)
         self.path = own.path
         same = smt.choose(own.repeats, loop.repeats, smt.negate(loop.repeats))
         if not agrees or (own.repeats != loop.repeats and not self._proves(same, own.path)):
@@ -260,7 +264,7 @@ class Lockstep(Machine):
     def _run_lost_loop(
         self, own: Event, arguments: Sequence[ir.Value], first: Sequence[Any], trip: Trip
     ) -> list[Edge]:
-        """A loop that is not in the output. Its sites are unknown, or lowered if it has one trip."""
+        """A loop that is not in the output, which leaves its function undecided."""
         self.ledger.lose_step("a loop of the source is not in the output")
         variables = [self.fresh(argument) for argument in arguments]
         with self._within(()):
@@ -296,7 +300,7 @@ def _with_pointers_of(wanted: Any, actual: Any, memref: Any) -> Any:
 
 
 def _matched(first: Sequence[Bits], loop: Event) -> list[tuple[Bits, Bits, Bits]]:
-    """For each scalar that a source loop carries, the one of `loop`: its variable, first and next."""
+    """For each scalar that a source loop carries, its variable, first and next in `loop`."""
     carried = list(loop.carried)
     if [bits.width for bits in first] == [c.variable.width for c in carried]:
         return list(carried)

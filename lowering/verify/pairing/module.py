@@ -89,20 +89,19 @@ class _Pair:
 
     def _best(self, name: str, pins: Mapping[Origin, int]) -> tuple[Verdicts, Wanted]:
         """Any pairing that proves a site is good. Of those that do not, blame the fewest sites."""
-        attempts = [self._follow(name, pins, {}, adopt=False)]
-        hints: Mapping[int, int] = {}
-        if attempts[0].is_misled:
-            attempts.insert(0, self._follow(name, pins, attempts[0].hints, adopt=False))
-        results: list[tuple[Verdicts, Wanted]] = []
-        for follower in attempts:
-            results.append((follower.ledger.verdicts(), follower.ledger.wanted))
+        first = self._follow(name, pins, {}, adopt=False)
+        # Data flow is tried first where it disagrees with order: a proof is quicker than a search.
+        choices = (
+            [first.hints] * first.is_misled + [{}] + [first.maybe_null] * bool(first.maybe_null)
+        )
+        results = []
+        for hints in choices:
+            ledger = (self._follow(name, pins, hints, adopt=False) if hints else first).ledger
+            results.append((ledger.verdicts(), ledger.wanted, hints))
             if _badness(results[-1][0]) == (0, 0):
-                return results[-1]
-        if len(results) > 1 and sum(_badness(results[0][0])) < sum(_badness(results[1][0])):
-            hints = attempts[1].hints
-        else:
-            del results[:-1]
-        best = results[0]
+                break
+        verdicts, wanted, hints = min(results, key=lambda r: (sum(_badness(r[0])), bool(r[2])))
+        best = verdicts, wanted
         if _badness(best[0])[1] and sum(_badness(best[0])) > 1:
             ledger = self._follow(name, pins, hints, adopt=True).ledger
             found = ledger.verdicts()

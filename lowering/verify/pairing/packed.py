@@ -40,7 +40,8 @@ class Packed:
 
     def nearest(self, site: SourceSite, wanted: Any, windows: Windows) -> Any | None:
         """The descriptor at the site's location, or else the next one that differs least."""
-        fields, scored = scalars(wanted), []
+        fields = scalars(wanted)
+        scored: list[tuple[bool, int, int, ir.Operation]] = []
         for op, value in itertools.islice(self._found.items(), _SEARCHED):
             found = scalars(value)
             if [bits.width for bits in found] == [bits.width for bits in fields]:

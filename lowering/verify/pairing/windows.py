@@ -38,6 +38,8 @@ _EFFECTS = {
 }
 _BEFORE_AN_EFFECT = (Effect.TRAP, Effect.UNDEFINED)
 _POOL_SEARCHED = 64
+# The hint that an allocation is lowered to nothing.
+NO_EVENT = 0
 
 
 class Windows:
@@ -49,17 +51,19 @@ class Windows:
         self.used: set[Event] = set()
         events = list(flattened(after.events))
         self._by_time = {e.time: e for e in events if e.effect is Effect.ALLOCATE}
-        self._allocas = {e: None for e in self._by_time.values() if e.name == "stack"}
+        # The allocas that are not yet taken: those that hold no descriptor, and those that do.
+        stack = [event for event in self._by_time.values() if event.name == "stack"]
+        self._allocas = [{e: None for e in stack if e.is_private == own} for own in (False, True)]
         self.left_behind = {event: None for event in events if is_left_behind(event)}
-        self._places: dict[ir.Location, tuple[int, int] | None] = {}
+        self._places: dict[ir.Attribute, tuple[int, int] | None] = {}
         # Loads since the last write, which a later load of the same address may share.
         self.recent_loads: list[Event] = []
 
     def place(self, event: Event) -> tuple[int, int] | None:
         """The line and column of the source that the lowered code says an event is from."""
-        location = event.origin.location
+        location = event.origin.location.attr
         if location not in self._places:
-            found = file_location(location)
+            found = file_location(event.origin.location)
             self._places[location] = found[1:] if found and found[0] != PARSED_NAME else None
         return self._places[location]
 
@@ -93,7 +97,7 @@ class Windows:
             if site.name == "gpu.memset":
                 checks += track.scratch(last)
             elif site.name == "memref.reshape":
-                checks += track.asides(path, lambda e: e.name.startswith(UNRESOLVED), 1)
+                checks += track.asides(path, lambda e: e.name.startswith(UNRESOLVED))
             events = sorted([*checks, *events], key=lambda event: event.time)
         self.used.update(events)
         if site.name == "memref.load":
@@ -103,28 +107,26 @@ class Windows:
         return events
 
     def _alloca(self, site: SourceSite, path: Path) -> list[Event]:
-        holds_pointers = any(s.is_pointer for s in self._element_slots(site.op.result.type))
+        element = self._after.shapes[site.op.result.type.element_type]
+        # Only a buffer of pointers can look like one of the lowering's own descriptors.
+        is_like_descriptor = any(slot.is_pointer for slot in element.slots)
         event = self._by_time.get(self._hints.get(site.number, -1))
-        if event not in self._allocas:
-            pool = []
-            for candidate in list(itertools.islice(self._allocas, _POOL_SEARCHED)):
-                if candidate.is_private and not holds_pointers and self.place(candidate) is None:
-                    del self._allocas[candidate]
-                elif holds_pointers or not candidate.is_private:
-                    pool.append(candidate)
-            pool = [
-                e for e in pool if e.time not in self._reserved and given(e.path, path) is not False
-            ]
-            placed = [e for e in pool if self.is_at(e, site)]
-            event = next(iter(placed or [e for e in pool if self.place(e) is None] or pool), None)
-        if event is None or event.block is None:
+        if event is None or event in self.used:
+            pool = self._allocas[is_like_descriptor] or self._allocas[False]
+            ahead = itertools.islice(pool, _POOL_SEARCHED)
+            free = (
+                e
+                for e in ahead
+                if e.time not in self._reserved and given(e.path, path) is not False
+            )
+            event = next(free, None)
+            if event and self.place(event) and not self.is_at(event, site):
+                event = next((e for e in free if self.is_at(e, site)), event)
+        if event is None or event.block is None or event.name != "stack":
             return []
-        del self._allocas[event]
+        self._allocas[event.is_private].pop(event, None)
         event.block.holds_descriptor = False
         return [event]
-
-    def _element_slots(self, type: ir.Type) -> Sequence[Any]:
-        return self._after.shapes[type.element_type].slots
 
     def _effects(
         self, site: SourceSite, values: Sequence[Any], track: Track, path: Path, slack: bool
@@ -142,6 +144,8 @@ class Windows:
         if name in ("memref.load", "memref.store"):
             return self._access(site, values, ahead, slack)
         if name in ("memref.alloc", "gpu.alloc"):
+            if self._hints.get(site.number) == NO_EVENT:
+                return []
             hinted = [event for event in ahead if event.time == self._hints.get(site.number)]
             ahead = hinted or [event for event in ahead if event.time not in self._reserved]
             ahead = [event for event in ahead if self.is_at(event, site)] or ahead
@@ -151,12 +155,8 @@ class Windows:
             return []
         if name == "memref.reshape":
             base = smt.leaves(values[1][1].term)
-            return [
-                e
-                for e in itertools.takewhile(
-                    lambda e: base <= smt.leaves(e.operands[0].term), ahead
-                )
-            ][: _entries(site)]
+            entries = itertools.takewhile(lambda e: base <= smt.leaves(e.operands[0].term), ahead)
+            return list(entries)[: _entries(site)]
         if (
             _may_be_silent(site)
             and not self.is_at(ahead[0], site)

@@ -126,10 +126,11 @@ def _are_whole(p: Proof, stores: Sequence[Event]) -> bool:
 def as_element(p: Proof, value: Any, buffer: Buffer) -> Any:
     """The element in a value that was loaded or stored, which may take in its padding."""
     shape, found = p.machine.shapes[buffer.type.element], scalars(value)
-    if len(found) != len(shape.slots) or p.target.layout.text.startswith("E"):
-        if [bits.width for bits in found] != [slot.width for slot in shape.slots]:
-            p.give_up("the element is accessed as a type with other parts")
-            return shape.poison
+    is_same = [bits.width for bits in found] == [slot.width for slot in shape.slots]
+    # A wider integer holds the element in its low bits only on a little-endian target.
+    if not is_same and (len(found) != len(shape.slots) or p.target.layout.text.startswith("E")):
+        p.give_up("the element is accessed as a type with other parts")
+        return shape.poison
     return shape.of(bits.resized(slot.width) for bits, slot in zip(found, shape.slots, strict=True))
 
 

@@ -75,9 +75,9 @@ def _new_buffer(p: Proof, operands: Sequence[Bits]) -> Buffer | None:
         p.assume(
             "sizes are not negative", lambda: smt.all_of(*[smt.ge(n, 0) for n in buffer.sizes])
         )
-        p.assume(descriptors.FITS, lambda: descriptors.fits(p, buffer))
         if not type.is_identity:
             p.assume(None, lambda: smt.any_of(buffer.is_empty, _corners_fit(p, buffer)))
+        p.assume(descriptors.FITS, lambda: descriptors.fits(p, buffer))
     return buffer
 
 
@@ -93,7 +93,7 @@ def _corners_fit(p: Proof, buffer: Buffer) -> Cond:
 
 
 def _claim_allocations(p: Proof, buffer: Buffer, otherwise: Buffer) -> tuple[Buffer, Cond]:
-    """The buffer with its pointers, which are `otherwise`'s unless it is allocated; and when it is."""
+    """The buffer with its pointers (`otherwise`'s if it is not allocated), and when it is."""
     blocks = _blocks(p)
     allocated, aligned = otherwise.allocated, otherwise.aligned
     made: Cond = False
@@ -164,8 +164,8 @@ def _claim_block(p: Proof, block: Block, buffer: Buffer, aligned: Bits) -> None:
             _ADDRESSES, lambda: smt.any_of(smt.eq(request.unsigned, 0), smt.gt(block.pointer, 0))
         )
         if any(event.effect is Effect.TRAP for event in p.events):
-            padded = needed + _slack(gap) + (block.alignment if block.rounds_size else 0)
-            p.may_trap = smt.any_of(p.may_trap, smt.gt(padded, p.max_bytes))
+            room = p.max_bytes - _slack(gap) - (block.alignment if block.rounds_size else 0)
+            p.may_trap = smt.any_of(p.may_trap, smt.gt(needed, room))
     if smt.bounds(gap)[0] < 0:
         message = "the aligned pointer is {actual}, outside the allocation at {expected}"
         inside = smt.any_of(is_empty, smt.ge(gap, 0))

@@ -78,8 +78,8 @@ def _claim_same_shape_copy(
     source, target = (as_stated(s, s.type) if s.type.is_identity else s for s in (source, target))
     for side in (source, target):
         p.assume(
-            None, lambda side=side: descriptors.fits(p, side), is_heavy=not side.type.is_identity
-        )  # type: ignore[misc]
+            None, functools.partial(descriptors.fits, p, side), is_heavy=not side.type.is_identity
+        )
     descriptors.show(p, source, "source ")
     descriptors.show(p, target, "target ")
     if source[2:] != target[2:] or events:

@@ -148,11 +148,13 @@ class Summary:
                 if not self._doubles(event, now, here):
                     self._visit_loop(event, counters, values, here)
             elif transfer := self._transfers.of(event):
-                fields = [
-                    _rewritten(now, field) if isinstance(field, Bits) else field
-                    for field in transfer
-                ]
-                self.moves.append(Move(event, Transfer(*fields), counters, happens))
+                target, size, source = transfer[:3]
+                transfer = transfer._replace(
+                    target=_rewritten(now, target),
+                    size=_rewritten(now, size),
+                    source=source and _rewritten(now, source),
+                )
+                self.moves.append(Move(event, transfer, counters, happens))
             elif event.effect is Effect.UNDEFINED:
                 self.poison.append(here)
             elif event.effect is Effect.TRAP:
@@ -231,7 +233,7 @@ class Summary:
         target, source, size = (_rewritten(now, bits) for bits in copies[0].operands)
         repeats, unit, base = now.cond(loop.repeats), seed.transfer.unit, seed.transfer.target.term
         count = _guess_last(repeats, filled.term)
-        if count is None or not smt.congruent(source.term, base, source.width) is True:
+        if count is None or smt.congruent(source.term, base, source.width) is not True:
             return False
         done, grown = filled.signed, following.signed
         invariant = smt.all_of(entered, smt.within(done, 1, count))

@@ -181,7 +181,7 @@ class _Replay:
         return None
 
     def _is_understood(self, transfer: Transfer) -> bool:
-        """Whether a value that is stored is plainly what it is, and not loaded bytes in disguise."""
+        """Whether a stored value is plainly what it is, and not loaded bytes in disguise."""
         if self._source is None:
             return self._model.value(transfer.unit) <= self._element or smt.leaves(
                 *(bits.term for bits in scalars(transfer.value))

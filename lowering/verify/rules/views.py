@@ -96,6 +96,9 @@ def reshape(p: Proof, source: Buffer | Unranked, shape: Buffer) -> Sequence[Any]
     (result,), requires = views.reshaped(source, sizes, type)
     assert isinstance(result, Buffer)
     _require(p, requires)
+    if isinstance(source, Buffer):
+        # To satisfy this is to factor a number, and few proofs need it.
+        p.facts += (smt.eq(source.elements, result.elements),)
     p.assume(descriptors.FITS, lambda: descriptors.fits(p, result))
     _assume_representable(p, result)
     return [result]

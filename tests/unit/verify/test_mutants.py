@@ -35,7 +35,11 @@ def function(arguments, op):
 def shapes(count, element, room):
     """Sizes up to the largest whose bytes fit."""
     largest = (2**63 - 1 - room) // element
-    points = grid(*[SIZES] * count) + [[largest] + [1] * (count - 1), [1] * (count - 1) + [largest]]
+    points = [
+        *grid(*([SIZES] * count)),
+        [largest] + [1] * (count - 1),
+        [1] * (count - 1) + [largest],
+    ]
     points += [[0, 2**62], [2**62, 0], [0, 2**63 - 1]] * (count == 2)
     return [p for p in points if 0 in p or p[0] * p[-1] ** (count - 1) <= largest]
 
@@ -46,7 +50,7 @@ def views(at, negative):
     small = [
         [at - 64, at, o, n, m, *s] for o, n, m, s in grid([200, 301], [0, 1, 3], [0, 1, 4], strides)
     ]
-    return small + [[at - 64, at, RARE, 3, 4, 9, 2]]
+    return [*small, [at - 64, at, RARE, 3, 4, 9, 2]]
 
 
 def accesses(at, negative):

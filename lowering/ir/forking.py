@@ -1,0 +1,46 @@
+"""Runs a function on several cores, in copies of this process that share its parsed IR."""
+
+from __future__ import annotations
+
+import os
+import pickle
+import signal
+from collections.abc import Callable
+from typing import TypeVar
+
+T = TypeVar("T")
+
+
+def core_count() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def map_forked(work: Callable[[int], T | None], count: int) -> list[T] | None:
+    """`work(0)` here and the rest in children; `None` if any gives `None` or dies.
+
+    Results are pickled. `multiprocessing` would take longer to start than this saves.
+    """
+    children = {}
+    try:
+        for number in range(1, count):
+            reading, writing = os.pipe()
+            if (child := os.fork()) == 0:
+                try:
+                    with open(writing, "wb") as pipe:
+                        pipe.write(pickle.dumps(work(number)))
+                finally:
+                    os._exit(0)
+            os.close(writing)
+            children[child] = open(reading, "rb")  # noqa: SIM115
+        results = [work(0)]
+        try:
+            results += [pickle.loads(pipe.read()) for pipe in children.values()]
+        except (EOFError, pickle.UnpicklingError):
+            return None
+        finished = [result for result in results if result is not None]
+        return finished if len(finished) == count else None
+    finally:
+        for child, pipe in children.items():
+            pipe.close()
+            os.kill(child, signal.SIGKILL)
+            os.waitpid(child, 0)

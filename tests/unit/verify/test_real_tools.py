@@ -1,0 +1,294 @@
+"""Verdicts on real lowerings, through every pipeline and in both modes."""
+
+import math
+import random
+import re
+
+import pytest
+from support.tools import FINISH, INPUTS, MEMREF_OPT, need
+
+from lowering.ir import bindings
+from lowering.ir.source import Source
+from lowering.report import Status, Verdict
+from lowering.verify import Options, Tool, verify_pair, verify_tool
+
+CONVERT = ["--finalize-memref-to-llvm"]
+CLEAN = ["--canonicalize", "--cse"]
+PIPELINES = {
+    "converted": CONVERT,
+    "located": [*CONVERT, "--mlir-print-debuginfo"],
+    "lowered": [*CONVERT, *FINISH],
+    "cleaned": [*CONVERT, *FINISH, *CLEAN, "--strip-debuginfo"],
+    "inlined": [*CONVERT, *FINISH, "--inline", *CLEAN],
+}
+FORWARD = Options(assume=frozenset(["nonnegative-strides"]))
+CPU_CORPUS = [path for path in sorted((INPUTS / "corpus").iterdir()) if "gpu" not in path.name]
+needs_22 = pytest.mark.skipif(bindings.VERSION < 22, reason="reads MLIR 22's output")
+
+
+def check(source, command, mode="tool", options=FORWARD):
+    source = source if isinstance(source, Source) else Source(source)
+    tool = Tool([command[0] if "/" in command[0] else need(command[0]), *command[1:]])
+    if mode == "tool":
+        return verify_tool(source, tool, options)
+    return verify_pair(source, Source(tool.run(source.data).output, "after.mlir"), options)
+
+
+def faults(report):
+    """What is not proved, by line."""
+    assert report.sites
+    sites = (site for site in report.sites if site.verdict is not Verdict.PROVED)
+    return {site.position.line: (site.kind or site.verdict).value for site in sites}
+
+
+def empty_allocations(source):
+    """The lines that allocate a type with a static zero, which MLIR 19 skips.
+
+    It gives a `memref<0xi1>` one byte of the heap, and an empty buffer may have that.
+    """
+    pattern = r"memref\.alloca?\(.*[<x]0x(?!i1>)"
+    return {n: "oversized" for n, line in enumerate(source.lines, 1) if re.search(pattern, line)}
+
+
+@needs_22
+@pytest.mark.parametrize("mode", ["tool", "pair"])
+@pytest.mark.parametrize("pipeline", PIPELINES)
+def test_mlir_22_is_proved_on_the_corpus(pipeline, mode):
+    for path in CPU_CORPUS:
+        assert (
+            faults(check(Source.read(path), ["mlir-opt-22", *PIPELINES[pipeline]], mode)) == {}
+        ), path
+
+
+@pytest.mark.parametrize("mode", ["tool", "pair"])
+@pytest.mark.parametrize("pipeline", ["converted", "located", "cleaned"])
+def test_mlir_19_is_refuted_exactly_on_empty_allocations(pipeline, mode):
+    for path in CPU_CORPUS:
+        source = Source.read(path)
+        report = check(source, ["mlir-opt-19", *PIPELINES[pipeline]], mode)
+        assert faults(report) == empty_allocations(source), path
+
+
+@pytest.mark.parametrize("version", [17, 19, 20, 21, 22])
+def test_random_shapes(version):
+    if version > bindings.VERSION:
+        pytest.skip(f"reads MLIR {version}'s output")
+    chance, lines, wrong = random.Random(version), [], {}
+    for line in range(1, 151):
+        shape = [chance.choice([None, 0, 1, 2, 3, 17]) for _ in range(chance.randint(0, 4))]
+        type = "".join(f"{'?' if size is None else size}x" for size in shape)
+        type += chance.choice(["f32", "i1", "i24", "f64", "vector<3xf32>", "complex<f64>"])
+        sizes = ", ".join(f"%n{k}" for k, size in enumerate(shape) if size is None)
+        op = chance.choice(["alloc", "alloca"])
+        aligned = chance.choice(["", "{alignment = 64}"])
+        lines.append(
+            f"func.func @f{line}(%n0: index, %n1: index, %n2: index, %n3: index) "
+            f"{{ %m = memref.{op}({sizes}) {aligned} : memref<{type}> return }}"
+        )
+        if version <= 19 and math.prod(1 if size is None else size for size in shape) == 0:
+            wrong[line] = "oversized"
+            if op == "alloc" and type.endswith("xi1") and set(shape) <= {0, 1}:
+                del wrong[line]
+    assert faults(check("\n".join(lines), [f"mlir-opt-{version}", *CONVERT])) == wrong
+
+
+@pytest.mark.parametrize("version", [17, 20, 21])
+def test_other_versions_are_read_and_judged(version):
+    if version > bindings.VERSION:
+        pytest.skip(f"reads MLIR {version}'s output")
+    source = Source.read(INPUTS / "corpus" / "reduce_empty_axis.mlir")
+    report = check(source, [f"mlir-opt-{version}", *CONVERT, *FINISH])
+    assert faults(report) == (empty_allocations(source) if version == 17 else {})
+
+
+def case(name):
+    source = Source.read(INPUTS / "cases" / f"{name}.mlir")
+    options = re.search(rb"OPTIONS: (\S+)", source.data)
+    return source, f"--finalize-memref-to-llvm={options[1].decode() if options else ''}"
+
+
+@needs_22
+@pytest.mark.parametrize(
+    ("name", "op", "kind"),
+    [
+        ("negative-stride-nuw", "memref.store", "poison"),
+        ("index32-aligned-alloc-ptr-trunc", "memref.alloc", "descriptor"),
+        ("alloc-static-overflow64", "memref.alloc", "overflow"),
+        ("reshape-ranked-i32-shape", "memref.reshape", "invalid-output"),
+        ("alloc-strided-layout", "memref.alloc", "not-lowered"),
+    ],
+)
+@pytest.mark.parametrize("mode", ["tool", "pair"])
+def test_faults_of_mlir_22(name, op, kind, mode):
+    source, flag = case(name)
+    (site,) = (site for site in check(source, ["mlir-opt-22", flag], mode).sites if site.kind)
+    assert (site.op, site.kind.value) == (op, kind)
+
+
+@needs_22
+@pytest.mark.parametrize("mode", ["tool", "pair"])
+def test_a_reshape_that_loads_i64_from_i32(mode):
+    source = """func.func @f(%m: memref<?xf32>, %s: memref<?xi32>) -> memref<*xf32> {
+      %r = memref.reshape %m(%s) : (memref<?xf32>, memref<?xi32>) -> memref<*xf32>
+      return %r : memref<*xf32>
+    }"""
+    (site,) = check(source, ["mlir-opt-22", *CONVERT], mode).sites
+    assert (site.verdict, site.expected, site.actual) == (Verdict.REFUTED, 32, 64)
+    assert check(source.replace("i32", "i64"), ["mlir-opt-22", *CONVERT], mode).status == Status.OK
+
+
+@needs_22
+def test_nuw_on_dynamic_strides_is_one_finding():
+    report = check(
+        Source.read(INPUTS / "corpus" / "softmax_heads.mlir"),
+        ["mlir-opt-22", *CONVERT],
+        options=None,
+    )
+    (group,) = report.groups()
+    assert len(group) > 1 and min(group[0].counterexample.values()) < 0
+    assert "nuw" in group[0].lowered[0]
+
+
+@needs_22
+@pytest.mark.parametrize("mode", ["tool", "pair"])
+def test_memref_opt_is_proved_on_all_samples(mode):
+    from lowering import lower
+    from lowering.convert.options import Options as Lowering
+    from lowering.verify import FunctionTool
+
+    paths = [
+        *(INPUTS / "corpus").iterdir(),
+        *(INPUTS / "cases").iterdir(),
+        *(INPUTS / "gpu").glob("host*"),
+    ]
+    for path in sorted([*paths, INPUTS / "verify" / "control-flow.mlir"]):
+        source = Source.read(path)
+        settings = (
+            Lowering(index_bitwidth=32) if b"index-bitwidth=32" in source.data else Lowering()
+        )
+        if mode == "tool":
+            report = verify_tool(source, FunctionTool(lambda text, s=settings: lower(text, s)))
+        elif "static-overflow" not in path.name:
+            report = verify_pair(source, Source(lower(source.data.decode(), settings)))
+        assert faults(report) == {}, path
+
+
+@pytest.mark.parametrize("policy", ["exact", "promote", "null"])
+@pytest.mark.parametrize("mode", ["tool", "pair"])
+def test_zero_size_policies(policy, mode):
+    source = Source.read(INPUTS / "verify" / "device.mlir")
+    report = check(source, [MEMREF_OPT, f"--zero-size={policy}", "--trace-zero-size"], mode, None)
+    assert faults(report) == {}
+    assert {"gpu.alloc", "gpu.dealloc", "gpu.memcpy", "gpu.memset"} < {
+        site.op for site in report.sites
+    }
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "kind"),
+    [
+        (r"call @mgpuMemFree\((%\w+), %\w+\) : \(!llvm.ptr, ", r"call @free(\1) : (", "free"),
+        (r"constant\(1 : i8\)", "constant(0 : i8)", "descriptor"),
+        (r"(call @mgpuMemcpy\()(%\w+), (%\w+)", r"\1\3, \2", "copy"),
+        ('"slt"', '"sle"', "copy"),
+    ],
+)
+def test_faults_in_device_code(old, new, kind):
+    source = Source.read(INPUTS / "verify" / "device.mlir")
+    right = Tool([MEMREF_OPT]).run(source.data).output.decode()
+    wrong = re.sub(old, new, right)
+    assert wrong != right
+    assert kind in faults(verify_pair(source, Source(wrong))).values()
+
+
+@needs_22
+@pytest.mark.parametrize("mode", ["tool", "pair"])
+@pytest.mark.parametrize("flags", [[], [*CLEAN, "--inline"]])
+def test_control_flow_and_other_dialects(flags, mode):
+    prepare = ["--convert-linalg-to-loops", "--lower-affine", "--convert-scf-to-cf"]
+    command = ["mlir-opt-22", *prepare, *CONVERT, *FINISH, *flags]
+    source = Source.read(INPUTS / "verify" / "control-flow.mlir")
+    (left,) = (n for n, line in enumerate(source.lines, 1) if "generic_atomic_rmw" in line)
+    assert faults(check(source, command, mode)) == {left: "not-lowered"}
+
+
+BARE = """func.func @f(%m: memref<4x8xf32>, %i: index, %n: index) -> f32 {
+  %t = memref.alloc(%n) {alignment = 64} : memref<?xf32>
+  %v = memref.load %m[%i, %i] : memref<4x8xf32>
+  memref.store %v, %t[%i] : memref<?xf32>
+  memref.dealloc %t : memref<?xf32>
+  return %v : f32
+}"""
+
+
+@pytest.mark.parametrize("mode", ["tool", "pair"])
+@pytest.mark.parametrize("source", [BARE, BARE.replace("?", "9").replace("alloc(%n)", "alloc()")])
+def test_bare_pointers(source, mode):
+    bare = "--convert-func-to-llvm=use-bare-ptr-memref-call-conv"
+    command = [f"mlir-opt-{bindings.VERSION}", *CONVERT, bare, "--reconcile-unrealized-casts"]
+    assert faults(check(source, command, mode)) == {}
+
+
+@pytest.mark.parametrize("mode", ["tool", "pair"])
+def test_the_index_width_is_inferred(mode):
+    passes = (f"--{name}-to-llvm=index-bitwidth=32" for name in ("finalize-memref", "convert-func"))
+    command = [f"mlir-opt-{bindings.VERSION}", *passes, "--reconcile-unrealized-casts", *CLEAN]
+    report = check(BARE.replace("{alignment = 64}", ""), command, mode)
+    assert (faults(report), report.index_width) == ({}, 32)
+    assert faults(check(BARE, command, mode))[2] == "descriptor"
+
+
+def test_unknown_dialects_do_no_harm():
+    source = """func.func @f() {
+      %n = "my.size"() : () -> index
+      "my.loop"() ({
+      ^bb0(%i: index):
+        %m = memref.alloca(%n) {my.tag} : memref<?x0xf32>
+        %k = memref.alloca(%i) : memref<?xf32>
+        "my.use"(%m, %k) : (memref<?x0xf32>, memref<?xf32>) -> ()
+        "my.end"() : () -> ()
+      }) : () -> ()
+      return
+    }"""
+    command = ["mlir-opt-19", "--allow-unregistered-dialect", *CONVERT]
+    assert faults(check(source, command)) == {5: "oversized"}
+    assert faults(check(source, command, "pair")) == {5: "oversized"}
+    assert faults(check(source.replace("my.tag", "tag").replace("x0x", "x2x"), command)) == {
+        5: "unsupported"
+    }
+
+
+def test_assumptions_that_nothing_satisfies_prove_nothing():
+    source = """func.func @f(%m: memref<0xf32>, %i: index) -> f32 {
+      %v = memref.load %m[%i] : memref<0xf32>
+      return %v : f32
+    }"""
+    right = Tool([need("mlir-opt-19"), *CONVERT]).run(source.encode()).output.decode()
+    assert verify_pair(Source(source), Source(right)).status == Status.OK
+    wrong = right.replace("!llvm.ptr, f32", "!llvm.ptr, f64")
+    assert faults(verify_pair(Source(source), Source(wrong))) == {2: "unknown"}
+
+
+def test_the_site_that_builds_a_wrong_descriptor_is_blamed():
+    source = """func.func @f(%n: index, %i: index, %v: f32) {
+      %m = memref.alloc(%n, %n) : memref<?x?xf32>
+      %t = memref.transpose %m (a, b) -> (b, a) : memref<?x?xf32> to memref<?x?xf32, strided<[1, ?]>>
+      %c = memref.cast %t : memref<?x?xf32, strided<[1, ?]>> to memref<?x?xf32, strided<[?, ?]>>
+      memref.store %v, %c[%i, %i] : memref<?x?xf32, strided<[?, ?]>>
+      return
+    }"""
+    right = Tool([need("mlir-opt-19"), *CONVERT]).run(source.encode()).output.decode()
+    wrong = re.sub(r"insertvalue %\w+(, %\w+\[4, 0\])", r"insertvalue %0\1", right, count=1)
+    assert faults(verify_pair(Source(source), Source(wrong))) == {2: "descriptor"}
+
+
+def test_a_large_module_is_shared_between_processes():
+    lines = [
+        f"func.func @f{n}() {{ %m = memref.alloca() : memref<{n % 100}x2xi8> return }}"
+        for n in range(900)
+    ]
+    reports = [
+        check("\n".join(lines), ["mlir-opt-19", *CONVERT], options=Options(jobs=n)) for n in (1, 2)
+    ]
+    assert faults(reports[0]) == dict.fromkeys(range(1, 900, 100), "oversized")
+    assert reports[0] == reports[1]
