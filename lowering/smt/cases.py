@@ -56,6 +56,7 @@ class CaseSearch:
 
 def _absorb(facts: Facts, pending: list[Cond]) -> list[Formula] | None:
     """Assume every comparison, and return the disjunctions left; `None` on a contradiction."""
+    has_tightened = False
     while True:
         open_: list[Formula] = []
         stale = False
@@ -73,7 +74,9 @@ def _absorb(facts: Facts, pending: list[Cond]) -> list[Formula] | None:
                 facts.assume(cond)
                 stale = bool(open_)
         if not stale:
-            return open_
+            if has_tightened or not open_ or not facts.tighten():
+                return open_
+            has_tightened = True
         pending = list(open_)
 
 

@@ -84,9 +84,21 @@ class Facts(Rewriter):
         if len(poly.parts) > 1 + (() in poly.parts) or len(max(poly.parts)) > 1:
             self._sums.append(poly)
             self._ramps.update((k, None) for m in poly.parts for k in m if ATOMS[k].op is Op.RAMP)
+        self._propagate(poly)
+
+    def tighten(self) -> bool:
+        """Bound again what earlier sums imply, now that more is known. Whether anything changed."""
+        before = dict(self.ranges)
+        for poly in self._sums:
+            self._propagate(poly)
+        self.done.clear()
+        return before != self.ranges
+
+    def _propagate(self, poly: Poly) -> None:
+        paired = self._pairs(poly)
         high = self.bounds(poly)[1]
         for monomial, factor in poly.parts.items():
-            if not monomial:
+            if not monomial or monomial in paired or monomial in paired.values():
                 continue
             a, b = self._monomial(monomial)
             # The other monomials are at most this, so this one makes up the rest.
@@ -122,7 +134,28 @@ class Facts(Rewriter):
         return found
 
     def bounds(self, term: Term) -> tuple[int, int]:
-        return (term, term) if isinstance(term, int) else sum_bounds(term, self._monomial)
+        if isinstance(term, int):
+            return term, term
+        low, high = sum_bounds(term, self._monomial)
+        for whole, part in self._pairs(term).items():
+            (key,), factor = _quotient(whole, part) or (), term.parts[whole]
+            a, b = self._range(key)
+            joint = product_bounds([(factor, factor), (a - 1, b - 1), self._monomial(part)])
+            apart = sum_bounds(Poly({whole: factor, part: -factor}), self._monomial)
+            low, high = low + max(joint[0] - apart[0], 0), high + min(joint[1] - apart[1], 0)
+        return low, high
+
+    def _pairs(self, poly: Poly) -> dict[Monomial, Monomial]:
+        """The monomials of each `(n - 1) * x`, which are better bounded together than apart."""
+        pairs: dict[Monomial, Monomial] = {}
+        for whole, factor in poly.parts.items() if len(poly.parts) > 1 else ():
+            if len(whole) == 2 and whole not in pairs.values():
+                for size, other in (whole, whole[::-1]):
+                    is_pair = poly.parts.get((other,)) == -factor and self._range(size)[0] > 0
+                    if is_pair and (other,) not in pairs.values():
+                        pairs[whole] = (other,)
+                        break
+        return pairs
 
     def nonnegative(self, term: Term) -> bool:
         """Whether `term >= 0` is seen to follow. False means only that it was not."""
