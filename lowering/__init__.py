@@ -1,6 +1,7 @@
 """Lower MLIR memrefs to the LLVM dialect, and prove anyone's lowering right.
 
-The checker's API is in `lowering.verify`, `.audit`, `.lint`, `.runtimes` and `.kernels`.
+The checker's API is in `lowering.verify`, `.audit`, `.lint`, `.runtimes`, `.kernels` and
+`.explain`.
 """
 
 import importlib

@@ -11,7 +11,6 @@ from collections.abc import Iterator
 
 from mlir import ir
 
-from lowering.cli.forking import core_count
 from lowering.cli.opt_arguments import SPLIT_MARKER
 from lowering.cli.process import keep_until_exit
 from lowering.convert.api import compile_source
@@ -20,6 +19,7 @@ from lowering.convert.pass_text import PASS_NAME, steps_of
 from lowering.convert.pipeline import Pipeline
 from lowering.convert.types import Targets
 from lowering.ir import bindings, printing
+from lowering.ir.forking import core_count
 from lowering.ir.output import write_file
 from lowering.ir.printing import Style
 from lowering.ir.source import Source

@@ -10,11 +10,11 @@ import itertools
 
 from mlir import ir
 
-from lowering.cli.forking import map_forked
 from lowering.cli.process import keep_until_exit
 from lowering.convert.pipeline import Pipeline
 from lowering.convert.scopes import RENAMED
 from lowering.ir import printing
+from lowering.ir.forking import map_forked
 from lowering.ir.source import file_location
 from lowering.report import Error
 
