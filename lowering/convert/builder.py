@@ -127,6 +127,8 @@ class Builder:
 
     def value(self, operand: Operand, within: IntType | None = None) -> ir.Value:
         """The SSA value of an operand. Constants are shared throughout a scope."""
+        if type(operand) is ir.OpResult:
+            return operand
         if isinstance(operand, int):
             within = within or self.types.index
             scope = self.scope

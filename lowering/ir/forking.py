@@ -40,7 +40,7 @@ def map_forked(work: Callable[[int], T | None], count: int) -> list[T] | None:
         finished = [result for result in results if result is not None]
         return finished if len(finished) == count else None
     finally:
-        for child, pipe in children.items():
-            pipe.close()
+        for child, results_pipe in children.items():
+            results_pipe.close()
             os.kill(child, signal.SIGKILL)
             os.waitpid(child, 0)

@@ -33,7 +33,9 @@ def offset_past_nesting_limit(text: bytes) -> int | None:
 def _may_be_too_deep(text: bytes) -> bool:
     """An upper bound that leaves the work on a large file to C."""
     for noise in (b"\\\\", b'\\"', b"->", b">=", b"<="):
-        text = text.replace(noise, b"")
+        # Looking for one byte is far quicker than looking for two.
+        if noise[:1] in text:
+            text = text.replace(noise, b"")
     # With only these marks left, the expression has little to read. `\1` stands for a comment.
     marks = text.replace(b"\1", b"").replace(b"//", b"\1").translate(_AS_PARENTHESES, _NOT_MARKS)
     brackets = re.sub(rb'"[^"\n]*"?|\x01[^\n]*', b"", marks).replace(b"\n", b"")
