@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Sequence
 
 from lowering.smt.facts import Facts
@@ -13,15 +14,24 @@ _CASES = 400
 
 
 class CaseSearch:
-    """One attempt. If `impossible` says no, `model` may say why."""
+    """One attempt. If `impossible` says no, `model` may say why; it may raise `TimeoutError`."""
 
-    def __init__(self, conds: Sequence[Cond], cases: int = _CASES) -> None:
+    def __init__(self, conds: Sequence[Cond], seconds: float, cases: int = _CASES) -> None:
         self._conds = conds
         self._cases = cases
+        self._deadline = time.monotonic() + seconds
+        self._guessed = False
         self.model: Model | None = None
 
     def impossible(self) -> bool:
-        return self._closes(Facts(), list(self._conds))
+        # Most goals are plainly false, and then the assumptions need no searching simplification.
+        facts, *others, goal = Facts(self._deadline), *self._conds
+        facts.searches_literals = False
+        if (open_ := _absorb(facts, list(others))) is not None:
+            facts.searches_literals = True
+            facts.done.clear()
+            open_ = _absorb(facts, [goal, *open_])
+        return open_ is None or self._closes(Facts(self._deadline), list(self._conds))
 
     def _closes(self, facts: Facts, pending: list[Cond]) -> bool:
         """Whether `pending` contradicts `facts`, which this changes."""
@@ -37,9 +47,7 @@ class CaseSearch:
             return False
         # A case is assumed first, so that it simplifies all that was known before.
         known: list[Cond] = [*facts.literals, *open_]
-        return all(self._closes(Facts(), [case, *known]) for case in split)
-
-    _guessed = False
+        return all(self._closes(Facts(self._deadline), [case, *known]) for case in split)
 
     def _guess(self, facts: Facts, open_: list[Formula], rounds: int) -> None:
         self._guessed = True

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Iterator
 
 from lowering.smt.logic import negate
@@ -28,10 +29,11 @@ _STEPS = 12
 
 
 class Facts(Rewriter):
-    """What is assumed so far. `term` and `cond` simplify under it."""
+    """What is assumed so far. `term` and `cond` simplify under it, or raise `TimeoutError`."""
 
-    def __init__(self) -> None:
+    def __init__(self, deadline: float) -> None:
         super().__init__()
+        self._deadline = deadline
         self.ranges: dict[int, tuple[int, int]] = {}
         self.equal: dict[Atom, Term] = {}
         self.literals: dict[Formula, None] = {}
@@ -42,6 +44,8 @@ class Facts(Rewriter):
         self._caps: dict[Monomial, int] = {}
         self._bounds: dict[Monomial, tuple[int, int]] = {}
         self._steps = 0
+        # Whether to decide a comparison by sums of inequalities, and not by bounds alone.
+        self.searches_literals = True
 
     def assume(self, literal: Formula) -> None:
         """Take a comparison that is simplified and not yet decided."""
@@ -86,6 +90,10 @@ class Facts(Rewriter):
             self._ramps.update((k, None) for m in poly.parts for k in m if ATOMS[k].op is Op.RAMP)
         self._propagate(poly)
 
+    def _check_time(self) -> None:
+        if time.monotonic() > self._deadline:
+            raise TimeoutError
+
     def tighten(self) -> bool:
         """Bound again what earlier sums imply, now that more is known. Whether anything changed."""
         before = dict(self.ranges)
@@ -95,6 +103,7 @@ class Facts(Rewriter):
         return before != self.ranges
 
     def _propagate(self, poly: Poly) -> None:
+        self._check_time()
         paired = self._pairs(poly)
         high = self.bounds(poly)[1]
         for monomial, factor in poly.parts.items():
@@ -159,6 +168,7 @@ class Facts(Rewriter):
 
     def nonnegative(self, term: Term) -> bool:
         """Whether `term >= 0` is seen to follow. False means only that it was not."""
+        self._check_time()
         self._steps = _STEPS + (2 * len(term.parts) if isinstance(term, Poly) else 0)
         return self._nonnegative(term, ())
 
@@ -186,6 +196,7 @@ class Facts(Rewriter):
 
     def _cancellations(self, poly: Poly, worst: Monomial) -> list[tuple[Poly, Term]]:
         """Each way to subtract a known multiple so that `worst` goes, shortest result first."""
+        self._check_time()
         factor = poly.parts[worst]
         found = []
         for known in self._sums + self._lemmas(poly, worst):
@@ -271,6 +282,8 @@ class Facts(Rewriter):
             )
         if low >= 0 or high < 0:
             return low >= 0
+        if not self.searches_literals:
+            return new
         if self.nonnegative(poly):
             return True
         return False if self.nonnegative(-1 - poly) else new

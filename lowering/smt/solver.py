@@ -46,7 +46,7 @@ class Solver:
         members = tuple(dict.fromkeys(member for cond in conds for member in conjuncts(cond)))
         if False in members or not members:
             return Answer(impossible=True) if members else Answer(Model({}))
-        key = (members, small, 0 if quick else self.timeout)
+        key = (members, small, quick, self.timeout)
         answer = _ANSWERS.get(key)
         if answer is None:
             answer = _ANSWERS[key] = self._search(members, small, quick)
@@ -54,7 +54,7 @@ class Solver:
 
     def is_possible(self, conds: Sequence[Cond], *, quick: bool = False) -> bool | None:
         """Whether all `conds` can hold; `None` if the solver gave up."""
-        key = (tuple(conds), "possible", quick or self.timeout)
+        key = (tuple(conds), "possible", quick, self.timeout)
         answer = _ANSWERS.get(key)
         if answer is None:
             model = guess(conds, {}, 2)
@@ -70,9 +70,12 @@ class Solver:
         )
 
     def _search(self, conds: tuple[Cond, ...], small: bool, quick: bool) -> Answer:
-        search = CaseSearch(conds, 24) if quick else CaseSearch(conds)
-        if search.impossible():
-            return Answer(impossible=True)
+        search = CaseSearch(conds, self.timeout, 24) if quick else CaseSearch(conds, self.timeout)
+        try:
+            if search.impossible():
+                return Answer(impossible=True)
+        except TimeoutError:
+            return Answer()
         found = search.model or quick or Script(conds).solve(self.timeout)
         if isinstance(found, bool) or not found.satisfies(conds):
             return Answer(impossible=found is False)

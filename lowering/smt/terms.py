@@ -262,4 +262,8 @@ def leaves(*nodes: Term | Cond) -> frozenset[Atom]:
 
 def common_factor(poly: Poly) -> int:
     """The greatest common divisor of the coefficients, leaving out the constant."""
-    return math.gcd(*[factor for monomial, factor in poly.parts.items() if monomial])
+    divisor = 0
+    for monomial, factor in poly.parts.items():
+        if monomial and (divisor := math.gcd(divisor, factor)) == 1:
+            break
+    return divisor

@@ -11,7 +11,7 @@ from lowering.verify.machine import Machine
 from lowering.verify.machine.state import Origin
 from lowering.verify.proof import Prover, RankNeeded
 
-MAX_RANK_BY_CASES = 6
+MAX_RANK_BY_CASES = 5
 RANK_UNKNOWN = "the lowered code loops over a rank that is not known"
 _BOUND = f"where lowered code loops over an unknown rank, it is {MAX_RANK_BY_CASES} or less"
 _MAX_PINS = 3

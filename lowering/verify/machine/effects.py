@@ -220,6 +220,9 @@ def call(m: Machine, op: ir.Operation) -> Any:
             m.checked(op, _CALL)
             return _call_routine(m, op, name, routine, arguments)
         if function is not None and has_body(function) and _may_enter(m, name, arguments):
+            # Attributes such as noundef or range would change what the arguments mean.
+            if "arg_attrs" in function.attributes or "res_attrs" in function.attributes:
+                raise UnsupportedError(f"the attributes of @{name}'s arguments are not modelled")
             return run_callee(m, op, name, function, arguments)
     event = m.emit(Effect.CALL, op, arguments)
     event.name, event.results = name, m.fresh_results(op)

@@ -94,6 +94,8 @@ class Event:
     # One trip of a loop, or the regions of a foreign op.
     body: list[Event] = field(default_factory=list)
     carried: Sequence[Carried] = ()
+    # The time at which a loop's trip is over.
+    end: int = 0
     # When a loop makes another trip.
     repeats: Cond = False
     # The variables that a loop's trip creates.
@@ -106,10 +108,16 @@ class Event:
 
 
 def flattened(events: Iterable[Event]) -> Iterator[Event]:
-    for event in events:
-        yield event
-        if event.body:
-            yield from flattened(event.body)
+    """Each event, followed by those within it."""
+    stack = [iter(events)]
+    while stack:
+        for event in stack[-1]:
+            yield event
+            if event.body:
+                stack.append(iter(event.body))
+                break
+        else:
+            stack.pop()
 
 
 def given(path: Path, known: Path) -> Cond:

@@ -189,7 +189,7 @@ class Flow(State):
         self.events = event.body
         edges = trip(variables)
         self.events = outer
-        event.local = frozenset(self.created[marks[0] :])
+        event.local, event.end = frozenset(self.created[marks[0] :]), self.time + 1
         exits = self.close_loop(event, variables, first, edges)
         accesses = self.memory.accesses[marks[1] :]
         if any(not smt.leaves(offset).isdisjoint(event.local) for _, offset, _ in accesses):
@@ -217,6 +217,10 @@ class Flow(State):
 
     def _unroll(self, event: Event, values: Sequence[Any], trip: Trip) -> list[Edge] | None:
         """Run a loop trip by trip in place of `event`, if it has few trips."""
+        pairs = ((smt.as_atom(c.variable.term), c.first.term) for c in event.carried)
+        at_first = smt.Substitution({atom: term for atom, term in pairs if atom})
+        if not any(isinstance(at_first.cond(test), bool) for test in smt.conjuncts(event.repeats)):
+            return None
         outer, env, memory = self.events, dict(self.env), self.memory.checkpoint()
         self.memory.forget_since(event.time)
         self.events, self.path, exits = [], event.path, []

@@ -242,8 +242,7 @@ class Lockstep(Machine):
         self.loop_facts, self.loop_depth = facts, self.loop_depth - 1
         exits = self.close_loop(own, variables, first, edges)
         self.path, agrees = own.path, True
-        end = max(event.time for event in flattened([loop])) + 1
-        for column, time in ((1, loop.time), (2, end)):
+        for column, time in ((1, loop.time), (2, loop.end)):
             if column == 2 and own.repeats is not True:
                 self.path = (*own.path, own.repeats)
             wanted, actual = (

@@ -189,7 +189,12 @@ class Windows:
             shared = self.recent_loads[::-1] if is_load else []
             event = event or next(filter(matches, [*candidates, *shared[:_POOL_SEARCHED]]), None)
         if event is None:
-            if slack or not ahead or (is_load and is_dead(site.op.result)):
+            # Clean-up removes a dead load; if there was none, the lowered load is dead as well.
+            if (
+                slack
+                or not ahead
+                or (is_load and is_dead(site.op.result) and not is_dead(ahead[0].op.result))
+            ):
                 return []
             event = ahead[0]
         if event not in ahead:

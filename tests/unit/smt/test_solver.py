@@ -93,7 +93,7 @@ def test_case_search_never_closes_what_can_hold():
     chance, closed = random.Random(2), 0
     for _ in range(600 * SCALE):
         conds, possible = random_problem(chance)
-        impossible = CaseSearch(conds).impossible()
+        impossible = CaseSearch(conds, 60).impossible()
         assert not (impossible and possible), conds
         closed += impossible
     assert closed > 100
