@@ -10,7 +10,7 @@ from lowering.audit.bench import Bench, Judged, Symptom, is_hang, symptom_of
 from lowering.audit.features import edges_of, traits_of
 from lowering.audit.grammar import Case, Function, Step, write
 from lowering.audit.shrink import shrink
-from lowering.audit.table import NOT_LOWERED, Tally
+from lowering.audit.table import NOT_LOWERED, SET_ASIDE, Tally
 from lowering.report import Kind
 from lowering.verify import Site
 
@@ -19,6 +19,8 @@ _CONFIRMATIONS = 8
 _HANG_CONFIRMATIONS = 3
 # How many suspects of one cause may pass, in one batch, before the rest are left to bisection.
 _MISSES = 6
+# The audit ends early once this many runs of one batch have each settled only a few cases.
+_MAX_STALLS, _STALL = 24, 8
 
 
 @dataclass
@@ -50,8 +52,10 @@ class Outcomes:
     # How many cases were not run, by the minimal case that they are like.
     set_aside: Counter[Case] = field(default_factory=Counter)
     conflicts: dict[str, tuple[Site, list[Function]]] = field(default_factory=dict)
+    gave_up: bool = False
 
     def add(self, other: Outcomes) -> None:
+        self.gave_up |= other.gave_up
         self.tally.add(other.tally)
         for symptom, cases in other.failures.items():
             self.failures.setdefault(symptom, []).extend(cases)
@@ -88,12 +92,26 @@ class Batch:
         # Those that the tool should refuse would spoil the others' run.
         for oversize in (False, True):
             pending = [f for f in functions if f.oversize is oversize]
-            while pending := [f for f in pending if not self._screen(f)]:
-                judged, pending = self._bench.advance(pending)
-                for one in judged:
-                    self._record(self._learn_from(one) if one.is_culprit else one)
+            self._work_through(pending)
         self._outcomes.conflicts = {pair[0].cause: pair for pair in self._bench.conflicts}
         return self._outcomes
+
+    def _work_through(self, pending: list[Function]) -> None:
+        window, stalls = len(pending), 0
+        while pending := [f for f in pending if not self._screen(f)]:
+            if stalls == _MAX_STALLS:
+                self._outcomes.gave_up = True
+                self._outcomes.tally.cases[SET_ASIDE] += len(pending)
+                return
+            judged, rest = self._bench.advance(pending[:window])
+            pending = rest + pending[window:]
+            for one in judged:
+                self._record(self._learn_from(one) if one.is_culprit else one)
+            if not judged[-1].function.oversize:
+                stalls += len(judged) < _STALL
+                if not judged[-1].is_culprit:
+                    # If no case was at fault, the tool may manage only so many together.
+                    window = len(judged) if rest else 2 * window
 
     def _traits_of(self, function: Function) -> frozenset[str]:
         if function not in self._traits:

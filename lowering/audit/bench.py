@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import bisect
 import copy
+import gc
 import itertools
 import re
 from collections.abc import Callable, Sequence
@@ -107,6 +108,8 @@ class Bench:
         first_lines = list(itertools.accumulate((t.count("\n") for t in texts), initial=1))
         tool = self.tool if patient else self.hurried(len(texts))
         report = verify_tool(Source("".join(texts)), tool, self.options)
+        # A finished check leaves few objects in cycles, but they hold a whole MLIR context.
+        gc.collect(0)
         sites: list[list[Site]] = [[] for _ in texts]
         for site in report.sites:
             sites[bisect.bisect(first_lines, site.position.line) - 1].append(site)
@@ -191,7 +194,7 @@ def failure_on_anything(run: Run) -> Site | None:
     """What is wrong with the tool's run on a function that has no memrefs, if anything is."""
     if run.outcome is not Outcome.FINISHED:
         site = _failure_of(run)
-        return site._replace(message=f"{site.message}, even with no memref in its input")
+        return site._replace(message=f"even with no memref in its input, {site.message}")
     try:
         module = Source(run.output).parse(bindings.make_context(allow_unregistered=True))
         problem = "" if len(module.body.operations) else "it is empty"
@@ -199,9 +202,7 @@ def failure_on_anything(run: Run) -> Site | None:
         problem = error.findings[0].message
     if not problem:
         return None
-    message = (
-        f"the tool's output is not a lowered module, even with no memref in its input: {problem}"
-    )
+    message = f"even with no memref in its input, the tool prints no lowered module: {problem}"
     fields = (message, Kind.INVALID_OUTPUT, "a lowered module", problem)
     return Site("", "", Position(""), Verdict.REFUTED, *fields, cause="no module")
 
@@ -253,9 +254,10 @@ def _failure_of(run: Run) -> Site:
 
 
 def _last_words(diagnostics: str) -> str:
-    """An assertion's text, or else the last line before any stack dump."""
+    """The line before any stack dump that says most: an assertion, an exception, or the first."""
     lines = diagnostics.partition("PLEASE submit a bug report")[0].strip().splitlines()
-    return lines[-1].strip() if lines else ""
+    telling = [line for line in lines if re.search("Assertion|Error|ERROR", line)]
+    return next(iter(telling[-1:] or lines), "").strip()
 
 
 def _without_specifics(message: str) -> str:

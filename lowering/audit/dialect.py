@@ -6,12 +6,11 @@ import re
 import time
 from collections.abc import Sequence
 
-from lowering.audit.bench import Bench
-from lowering.audit.grammar import Dialect, Function
+from lowering.audit.bench import Bench, Judged
+from lowering.audit.grammar import Dialect
 from lowering.audit.plan import plainest
 from lowering.ir import bindings
-from lowering.report import Kind
-from lowering.verify import Outcome, Run
+from lowering.verify import Outcome, Run, Site
 
 # Syntax that each version was the first to read.
 _NOVELTIES = {
@@ -57,25 +56,31 @@ def dialect_of(bench: Bench, *, ask: bool = True) -> Dialect:
     return Dialect(version, width, "nonnegative-strides" not in bench.options.assume)
 
 
-def survey(bench: Bench, dialect: Dialect, ops: Sequence[str]) -> None:
-    """Pick the bench's canary, and note which of `ops` the tool leaves to other passes."""
-    doubtful = [op for op in ops if op in _LEFT_TO_OTHER_PASSES]
-    pending = [f for op in (*_CANARIES, *doubtful) if (f := plainest(op, dialect))]
-    left: list[str] = []
-    canaries: list[Function] = []
+def survey(bench: Bench, dialect: Dialect, ops: Sequence[str]) -> Site | None:
+    """Pick the bench's canary, and note which of `ops` the tool leaves to other passes.
+
+    If the tool fails on each of the plainest cases, return how: an audit would show no more.
+    """
+    canaries = [f for op in _CANARIES if (f := plainest(op, dialect))]
+    doubtful = [f for op in ops if op in _LEFT_TO_OTHER_PASSES and (f := plainest(op, dialect))]
+    pending = canaries + doubtful
+    judged: list[Judged] = []
     while pending:
-        judged, pending = bench.advance(pending)
-        canaries += [one.function for one in judged if one.is_lowered]
-        left += [one.function.case.steps[0].op for one in judged if one.is_left]
-    bench.canary = next(iter(canaries), None)
+        some, pending = bench.advance(pending)
+        judged += some
+        if len(judged) == len(canaries) and all(one.is_culprit for one in judged):
+            site = judged[0].sites[0]
+            return site._replace(message=f"even on the plainest cases, {site.message}")
+    bench.canary = next((one.function for one in judged if one.is_lowered), None)
     if bench.canary is None:
         # The tool may have handed the whole batch back for the sake of one case.
-        alone = (bench.alone(f) for op in _CANARIES if (f := plainest(op, dialect)))
-        bench.canary = next((judged.function for judged in alone if judged.is_lowered), None)
-        return
-    # With nothing else to audit, that is the finding.
-    left = [op for op in doubtful if op in left]
-    bench.left = left if len(left) < len(ops) else []
+        alone = map(bench.alone, canaries)
+        bench.canary = next((one.function for one in alone if one.is_lowered), None)
+    left = [one.function.case.steps[0].op for one in judged[len(canaries) :] if one.is_left]
+    # With nothing else to audit, or nothing lowered, leaving them is a finding.
+    if len(left) < len(ops) and any(one.is_lowered for one in judged):
+        bench.left = left
+    return None
 
 
 def _ask(bench: Bench) -> tuple[int, bytes]:

@@ -14,14 +14,14 @@ from lowering.audit.grammar import RULES, Function
 from lowering.audit.plan import Plan
 from lowering.audit.results import Audit, Doubt
 from lowering.audit.suite import prepare_directory, write_suite
-from lowering.audit.table import CASE_VERDICTS
+from lowering.audit.table import CASE_VERDICTS, SET_ASIDE
 from lowering.audit.workers import Workers, available_cores
 from lowering.report import Error, Position, Verdict
 from lowering.verify import Options, Site, Tool
 
 DEFAULT_CASES = 10_000
-_BATCH_SIZE = 500
-_MIN_BATCH_SIZE = 50
+# Large batches spread the cost of starting the tool; many batches keep every core busy.
+_SMALL_BATCH, _LARGE_BATCH, _BATCHES_WANTED = 500, 1000, 12
 # Batches run in rounds of growing length, and each round knows what spoiled those before it. The
 # rounds do not depend on the number of jobs, and so neither does the report.
 _FIRST_ROUND, _ROUND_GROWTH, _LONGEST_ROUND = 2, 8, 512
@@ -63,8 +63,7 @@ def audit(
     broken = failure_on_anything(first_contact(bench))
     dialect = dialect_of(bench, ask=broken is None)
     bench.options = bench.options._replace(index_width=dialect.index_width)
-    if not broken:
-        survey(bench, dialect, ops)
+    broken = broken or survey(bench, dialect, ops)
     plan = Plan(ops, 1 if broken else settings.cases, settings.seed, dialect, bench.left)
     jobs = settings.jobs or available_cores()
     if broken and plan.count:
@@ -79,13 +78,17 @@ def audit(
     if settings.out is not None:
         write_suite(settings.out, [fault.test for fault in findings if fault.test], tool)
     tally = outcomes.tally
+    doubts = [Doubt(*why, count, tally.examples[why]) for why, count in tally.reasons.most_common()]
+    if outcomes.gave_up:
+        reason = "the tool fails so often that these were not run"
+        doubts.insert(0, Doubt("any op", reason, tally.cases[SET_ASIDE], ""))
     return Audit(
         str(tool),
         dialect,
         settings.seed,
         settings.shard,
         findings,
-        [Doubt(*why, count, tally.examples[why]) for why, count in tally.reasons.most_common()],
+        doubts,
         bench.left,
         [op for op in ops if op not in plan.ops],
         {verdict: tally.cases[verdict] for verdict in CASE_VERDICTS},
@@ -116,6 +119,9 @@ def _judge_all(
 ) -> Outcomes:
     outcomes, done = Outcomes(), 0
     for batches in _rounds(numbers):
+        if outcomes.gave_up:
+            outcomes.tally.cases[SET_ASIDE] += len(numbers) - done
+            break
         while batches:
             results: dict[int, Outcomes] = {}
             halves = []
@@ -135,7 +141,8 @@ def _judge_all(
 
 
 def _rounds(numbers: range) -> Iterator[list[range]]:
-    size = min(_BATCH_SIZE, max(_MIN_BATCH_SIZE, -(-len(numbers) // 4)))
+    size = min(max(-(-len(numbers) // _BATCHES_WANTED), _SMALL_BATCH), _LARGE_BATCH)
+    size = min(size, -(-len(numbers) // _FIRST_ROUND))
     length = _FIRST_ROUND
     while numbers:
         now, numbers = numbers[: length * size], numbers[length * size :]

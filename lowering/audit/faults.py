@@ -16,6 +16,7 @@ from lowering.audit.results import NEVER_LOWERED, Fault
 from lowering.audit.shrink import shrink_together
 from lowering.audit.simplify import with_shape
 from lowering.audit.suite import Specimen, Test, make_test, with_distinct_names
+from lowering.audit.suite.compose import trigger_values
 from lowering.audit.workers import Workers
 from lowering.report import Kind
 from lowering.verify import Site
@@ -108,7 +109,7 @@ def _fault_of(group: Group, outcomes: Outcomes) -> Fault:
     site, minimal = group.site, group.minimal
     assert site.kind
     op = site.op or minimal.case.steps[-1].op
-    message = site.message if site.op else f"on this {op}, {site.message}"
+    message = site.message if site.op or not group.triggers else f"on this {op}, {site.message}"
     return Fault(
         site.kind,
         op,
@@ -120,7 +121,7 @@ def _fault_of(group: Group, outcomes: Outcomes) -> Fault:
         dict(sorted(group.ops.items())),
         site.cause,
         tuple(sorted(group.triggers)),
-        dict(site.counterexample or {}),
+        trigger_values(site),
         tuple(re.sub(rf"{SYMBOL}\d+", SYMBOL, line) for line in site.lowered),
         sum(outcomes.set_aside[case] for case in group.spoilers),
     )

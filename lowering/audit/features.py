@@ -9,7 +9,7 @@ from lowering.audit.grammar.buffer import ONE, ZERO, Buffer, Number
 from lowering.audit.grammar.types import ALIGNMENTS, ELEMENTS
 
 # The values that a shrunk number is rounded down to, where its exact value does not matter.
-LADDER = (2, 3, 4, 8, 16, 64, 256, 1 << 12, 1 << 16, 1 << 24, 1 << 31, 1 << 32, 1 << 48)
+LADDER = (2, 3, 4, 8, 16, 64, 256, 1 << 12, 1 << 16, 1 << 24, 1 << 31, 1 << 32, 1 << 62)
 _PLAIN_ELEMENTS = ("f32", "i32")
 
 
@@ -44,17 +44,18 @@ def complexity(function: Function) -> tuple[int, int, int, int, int, str]:
     text = function.text()
     # Rank 1 is plainer than rank 0, which is plainer than rank 2.
     ranks = sum(2 * type.rank or 3 for type in function.buffers)
-    magnitude = sum(abs(size.value) for type in function.buffers for size in type.shape)
+    sizes = [size.value for type in function.buffers for size in type.shape]
     steps = function.case.steps
     oddity = sum(_place(step.form, RULES[step.op].forms) for step in steps)
     oddity += sum(_place(step.alignment, ALIGNMENTS) for step in steps)
+    oddity += sum(size > 1 << 16 and size not in LADDER for size in sizes)
     oddity += sum(_place(type.element, ELEMENTS) for type in function.buffers)
     return (
         len(steps),
         len(gist(edges_of(function))),
         ranks,
         oddity,
-        len(text) + magnitude,
+        len(text) + sum(sizes),
         text,
     )
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from html import escape
 
@@ -17,8 +18,8 @@ _STYLE = """
 body { font: 15px/1.45 system-ui, sans-serif; margin: 2rem auto; padding: 0 1.5rem;
   max-width: 110rem; }
 code, pre, tbody th { font: 13px/1.45 ui-monospace, monospace; }
-code, p, li { overflow-wrap: anywhere; }
-pre { background: var(--faint); padding: .6rem; margin: .5rem 0; overflow-x: auto; }
+code, p, li, pre { overflow-wrap: anywhere; }
+pre { background: var(--faint); padding: .6rem; margin: .5rem 0; white-space: pre-wrap; }
 .tools { display: grid; gap: 1.5rem; align-items: start;
   grid-template-columns: repeat(auto-fit, minmax(min(22rem, 100%), 1fr)); }
 .tools > * { min-width: 0; }
@@ -75,7 +76,8 @@ def _tag(name: str, html: str, style: str = "", span: int = 1) -> str:
 
 
 def _list(texts: Iterable[str]) -> str:
-    return _tag("ul", "".join(_tag("li", escape(text)) for text in texts))
+    items = (re.sub("`(.*)`", r"<code>\1</code>", escape(text)) for text in texts)
+    return _tag("ul", "".join(_tag("li", item) for item in items))
 
 
 def _overview(name: str, audit: Audit) -> str:

@@ -104,7 +104,9 @@ def _types(type: Buffer) -> Iterator[Buffer]:
     small = tuple(n._replace(value=min(n.value, 2)) for n in type.shape)
     yield from (identity, type._replace(ranked=True))
     yield from (type._replace(space=space) for space in (0, 1))
-    yield from (type._replace(element=element) for element in ELEMENTS[: ELEMENTS.index(type.element)])
+    yield from (
+        type._replace(element=element) for element in ELEMENTS[: ELEMENTS.index(type.element)]
+    )
     yield Buffer(small)
     for shape in (small, (_TWO,) * type.rank, *_each_changed(type.shape, (_TWO,))):
         yield type._replace(shape=shape).grounded()

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from lowering.audit.grammar import RULES, Function
+from lowering.audit.grammar import RULES, SYMBOL, Function
 from lowering.report import Kind, Verdict
 from lowering.verify import Site
 
@@ -42,6 +43,7 @@ _PROPERTIES_OF_OP = {
     "memref.generic_atomic_rmw": _ACCESS,
     "memref.prefetch": _ACCESS,
     "memref.copy": ("poison", "copy"),
+    "memref.reshape": ("descriptor", *_ACCESS),
     "memref.assume_alignment": ("alignment", "descriptor"),
     "gpu.alloc": _ALLOCATION,
     "gpu.dealloc": ("free",),
@@ -74,7 +76,7 @@ class Tally:
                 self.cells[op, LOWERING, PROVED] += wrong != LOWERING
                 self.left[op] += site.kind is Kind.NOT_LOWERED
             elif verdict == UNDECIDED:
-                self._explain((op, site.cause or site.message), function.text())
+                self._explain((op, re.sub(rf"{SYMBOL}\d+", SYMBOL, site.message)), function.text())
             verdicts.add(verdict)
             for name in properties:
                 self.cells[op, name, verdict] += 1

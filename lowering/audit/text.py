@@ -57,7 +57,9 @@ def findings_text(audit: Audit) -> str:
     doubts = [doubt for doubt in audit.undecided if not doubt.known]
     for doubt in doubts[:_DOUBTS_SHOWN]:
         what = f"{counted(doubt.count, 'case')} of {doubt.op}"
-        blocks.append(f"warning: undecided: {what}: {doubt.reason}\n{_indented(doubt.input)}")
+        blocks.append(
+            f"warning: undecided: {what}: {doubt.reason}\n{_indented(doubt.input)}".strip()
+        )
     if len(doubts) > _DOUBTS_SHOWN:
         blocks.append(f"warning: {len(doubts) - _DOUBTS_SHOWN} more reasons are in the JSON report")
     text = "".join(f"{block}\n\n" for block in blocks)

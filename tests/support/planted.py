@@ -3,6 +3,7 @@
 Each takes the input and a function that lowers text, and returns the faulty output.
 """
 
+import collections
 import os
 import re
 import signal
@@ -11,18 +12,24 @@ import sys
 import time
 
 FAULTS = {}
+# The kind of finding that it should give, and the ops on which it shows.
+Fault = collections.namedtuple("Fault", "kind ops wrapper")
+
+
+class CrashError(Exception):
+    """As a program, the wrapper dies of a signal instead."""
 
 
 def plant(kind, op):
     def register(wrapper):
-        FAULTS[wrapper.__name__] = kind, op, wrapper
+        FAULTS[wrapper.__name__] = Fault(kind, [op], wrapper)
         return wrapper
 
     return register
 
 
 def edit(name, kind, op, pattern, replacement):
-    FAULTS[name] = kind, op, lambda text, lower: re.sub(pattern, replacement, lower(text))
+    FAULTS[name] = Fault(kind, [op], lambda text, lower: re.sub(pattern, replacement, lower(text)))
 
 
 def edit_constant(name, kind, op, use, change):
@@ -45,13 +52,13 @@ def edit_constant(name, kind, op, use, change):
     def wrapper(text, lower):
         return "".join(map(in_function, re.split(r"(?=(?:func|llvm)\.func )", lower(text))))
 
-    FAULTS[name] = kind, op, wrapper
+    FAULTS[name] = Fault(kind, [op], wrapper)
 
 
 edit_constant("one_short", "undersized", "alloca", "llvm.alloca VALUE x", lambda n: n - (n > 20))
 edit_constant("never_empty", "oversized", "alloca", "llvm.alloca VALUE x", lambda n: n or 1)
 edit_constant("heap_slack", "oversized", "alloc", r"@malloc\(VALUE\)", lambda n: n + 24)
-edit_constant("rare_size", "descriptor", "alloca", r"insertvalue VALUE, %\w+\[3, 1\]", lambda n: n + (n == 13))  # fmt: skip
+edit_constant("wrong_inner_size", "descriptor", "alloca", r"insertvalue VALUE, %\w+\[3, 1\]", lambda n: n + (n == 4))  # fmt: skip
 edit_constant("short_copy", "copy", "copy", r'memcpy"\(%\w+, %\w+, VALUE\)', lambda n: n // 2)
 edit("weak_alignment", "misaligned", "alloca", r"(llvm.alloca .*alignment = )64", r"\g<1>32")
 edit("byte_addresses", "address", "load", r"(getelementptr inbounds.*), f64", r"\1, i8")
@@ -69,37 +76,37 @@ def wraps_sizes(text, lower):
     return lower(text.replace(huge, small)).replace(f"{small}x", f"{huge}x")
 
 
-@plant("not-lowered", "alloca")
+@plant("not-lowered", "rank")
 def gives_up(text, lower):
     return text if "xi96" in text else lower(text)
 
 
-@plant("crash", "alloca")
+@plant("crash", "rank")
 def dies(text, lower):
     if re.search(r"memref<(\w+x)*0x", text):
-        os.kill(os.getpid(), signal.SIGSEGV)
+        raise CrashError
     return lower(text)
 
 
-@plant("crash", "alloca")
+@plant("crash", "rank")
 def hangs(text, lower):
-    if "xf80" in text:
+    if "memref.rank" in text and "?x" in text:
         time.sleep(600)
     return lower(text)
 
 
-@plant("crash", "alloca")
+@plant("crash", "rank")
 def dies_in_company(text, lower):
-    if "xf80" in text and "xi24" in text:
-        os.abort()
+    if re.search(r"\?[x\d]*xf32>", text) and re.search(r"<[x\d]*xi24>", text):
+        raise CrashError
     return lower(text)
 
 
 @plant("crash", "alloca")
 def dies_and_overallocates(text, lower):
     if "xi24" in text:
-        os.abort()
-    return FAULTS["never_empty"][2](text, lower)
+        raise CrashError
+    return FAULTS["never_empty"].wrapper(text, lower)
 
 
 def main(fault, *tool):
@@ -109,7 +116,10 @@ def main(fault, *tool):
             sys.exit(done.returncode)
         return done.stdout
 
-    sys.stdout.write(FAULTS[fault][2](sys.stdin.read(), lower))
+    try:
+        sys.stdout.write(FAULTS[fault].wrapper(sys.stdin.read(), lower))
+    except CrashError:
+        os.kill(os.getpid(), signal.SIGSEGV)
 
 
 if __name__ == "__main__":

@@ -123,9 +123,14 @@ def _proof_test(specimen: Specimen, tool: Tool | None, options: Options, width: 
     return Test(_name(specimen.site), text, fails and passes)
 
 
+def trigger_values(site: Site) -> dict[str, int]:
+    """The counterexample, unless any values would do."""
+    return {} if site.is_always_wrong else dict(site.counterexample or {})
+
+
 def _layout(run: str, directives: Sequence[str], specimen: Specimen) -> str:
     site = specimen.site
-    values = ", ".join(f"{name} = {n}" for name, n in (site.counterexample or {}).items())
+    values = ", ".join(f"{name} = {n}" for name, n in trigger_values(site).items())
     story = f"The fault that this guards against: {site.message}{', when ' * bool(values)}{values}."
     story = "".join(c if c.isprintable() else " " for c in story)
     comment = textwrap.wrap(_KEYWORD.sub(lambda word: word[0].lower(), story), 77)

@@ -43,7 +43,6 @@ def patterns_for(text: str, site: Site, faulty: str) -> Iterator[Pattern]:
     """The candidates for a specimen, the most telling first. The caller tries each."""
     if site.kind in (Kind.NOT_LOWERED, Kind.CRASH, Kind.INVALID_OUTPUT):
         yield _forbidding(site.op)
-        return
     context = bindings.make_context(allow_unregistered=True, threads=False)
     module = Source(text).parse(context)
     op = next((op for op in operations_in(module.operation) if op.name == site.op), None)
@@ -70,7 +69,9 @@ def patterns_for(text: str, site: Site, faulty: str) -> Iterator[Pattern]:
             yield Pattern(["CHECK: llvm.call @{{.*[fF]ree}}("], [])
     if site.kind is Kind.ADDRESS and "llvm.mul" not in faulty and "llvm.shl" not in faulty:
         yield from _element_type("llvm.getelementptr", "{{.*}},", types[0])
-    yield from _wrong_types(text, site, faulty)
+    if site.op == "memref.reshape":
+        yield from _shape_entries(types[-1])
+    yield from _narrow_pointers(faulty)
     yield from _wrong_numbers(text, site, types, element_size)
 
 
@@ -97,7 +98,9 @@ def _stack_size(type: MemRef) -> Iterator[Pattern]:
 def _element_type(op: str, operands: str, type: MemRef) -> Iterator[Pattern]:
     """For the elements that lower to themselves."""
     if re.fullmatch(r"i\d+|b?f(16|32|64|80|128)", element := str(type.element)):
-        yield Pattern([f"CHECK: {op} {operands} {element}{{{{( |$)}}}}"], [f"CHECK: {op}"])
+        # `i1` must not match `i16`.
+        end = "{{( |$)}}" if len(element) == 2 else ""
+        yield Pattern([f"CHECK: {op} {operands} {element}{end}"], [f"CHECK: {op}"])
 
 
 def _alignment(op: ir.Operation) -> Iterator[Pattern]:
@@ -119,14 +122,16 @@ def _descriptor_field(type: MemRef, subject: str) -> Iterator[Pattern]:
         yield _constant_operand(use, subject.split()[0].upper(), value)
 
 
-def _wrong_types(text: str, site: Site, faulty: str) -> Iterator[Pattern]:
-    """An address rebuilt from too few bits, or a load of a type that the input never mentions."""
-    for width in set(re.findall(r"llvm\.inttoptr \S+ : i(8|16|32) to", faulty)):
-        yield _forbidding(f"llvm.inttoptr %{{{{.*}}}} : i{width} to")
-    if site.op == "memref.reshape" and "memref<*" not in text:
-        for loaded in sorted(set(re.findall(r"llvm\.load .* -> (i\d+)", faulty))):
-            if loaded not in text and "index" not in text:
-                yield _forbidding(f"llvm.load %{{{{.*}}}} -> {loaded}")
+def _narrow_pointers(faulty: str) -> Iterator[Pattern]:
+    for width in sorted(set(re.findall(r"llvm\.inttoptr \S+ : (i8|i16|i32) to", faulty))):
+        yield _forbidding(f"llvm.inttoptr %{{{{.*}}}} : {width} to")
+
+
+def _shape_entries(shape: MemRef) -> Iterator[Pattern]:
+    """A reshape must load the entries of its shape as they are, and then convert them."""
+    yield from _element_type("llvm.load", "%{{.*}} ->", shape)
+    if isinstance(shape.element, ir.IntegerType):
+        yield _forbidding(f"unrealized_conversion_cast %{{{{.*}}}} : {shape.element} to")
 
 
 def _wrong_numbers(

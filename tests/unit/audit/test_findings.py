@@ -1,0 +1,206 @@
+"""Audit finds each planted fault and each known fault of MLIR, and nothing in a right tool."""
+
+import functools
+import os
+import shlex
+import sys
+
+import pytest
+from support import planted
+from support.suites import run_lit
+from support.tools import MEMREF_OPT, need
+
+import lowering
+from lowering.audit import Settings, audit
+from lowering.ir import bindings
+from lowering.report import Kind, Status
+from lowering.verify import FunctionTool, Options, Outcome, Run, Tool
+
+CASES = int(os.environ.get("AUDIT_CASES", "500"))
+QUICK = Options(solver_timeout=0.2)
+FINALIZE = "--finalize-memref-to-llvm"
+needs_22 = pytest.mark.skipif(bindings.VERSION < 22, reason="19 cannot read MLIR 22's output")
+
+# The op of each minimal input.
+MINIMAL = {
+    "one_short": "memref.alloca() : memref<64xf32>",
+    "never_empty": "memref.alloca() : memref<0xf32>",
+    "heap_slack": "memref.alloc() : memref<2xf32>",
+    "wraps_sizes": "memref.alloc() : memref<4611686018427387905xf32>",
+    "weak_alignment": "memref.alloca() {alignment = 64 : i64} : memref<2xf32>",
+    "wrong_inner_size": "memref.alloca() : memref<2x4xf32>",
+    "byte_addresses": "memref.load %arg0[%arg1] : memref<2xf64>",
+    "false_nuw": "memref.load %arg0[%arg1] : memref<2xf32, strided<[?], offset: 1>>",
+    "no_free": "memref.dealloc %arg0 : memref<2xf32>",
+    "frees_aligned": "memref.dealloc %arg0 : memref<2xf32>",
+    "device_leak": "gpu.dealloc async [%token0] %arg0 : memref<2xf32>",
+    "short_copy": "memref.copy %arg0, %arg1 : memref<2xf32> to memref<2xf32>",
+    "gives_up": "memref.rank %arg0 : memref<2xi96>",
+    "bad_type": "memref.alloca() : memref<2xi24>",
+    "dies": "memref.rank %arg0 : memref<0xf32>",
+}
+
+
+class Planted(FunctionTool):
+    """A wrapper in this process, which is much faster than starting two programs."""
+
+    def __init__(self, fault):
+        wrapper = planted.FAULTS[fault].wrapper
+        super().__init__(lambda text: wrapper(text, lowering.lower), fault)
+
+    def run(self, text):
+        try:
+            return super().run(text)
+        except planted.CrashError:
+            return Run(Outcome.CRASHED, summary="died")
+
+
+def command_for(fault, *tool):
+    return [sys.executable, planted.__file__, fault, *(tool or [MEMREF_OPT])]
+
+
+def lit(suite, tool, *arguments):
+    return run_lit(suite, f"-Dtool={tool}", *arguments)
+
+
+@functools.cache
+def findings_of(fault, suite=None):
+    settings = Settings(planted.FAULTS[fault].ops, 80, jobs=1, out=suite)
+    return audit(Planted(fault), settings, QUICK).findings
+
+
+@pytest.mark.parametrize("fault", MINIMAL)
+def test_a_planted_fault_is_one_finding_with_a_minimal_input_and_a_test(fault, tmp_path):
+    (finding,) = findings_of(fault, tmp_path)
+    assert finding.kind == planted.FAULTS[fault].kind
+    assert MINIMAL[fault] in finding.input
+    assert finding.test.confirmed
+    assert finding.test.name.startswith(f"{finding.kind.value}-")
+    filecheck = f"-Dfilecheck={need('FileCheck-22')}"
+    assert lit(tmp_path, shlex.join(command_for(fault)), filecheck) == {finding.test.name: "FAIL"}
+    assert lit(tmp_path, MEMREF_OPT, filecheck) == {finding.test.name: "PASS"}
+
+
+def test_there_is_a_planted_fault_of_each_kind():
+    assert {planted.FAULTS[fault].kind for fault in MINIMAL} == {kind.value for kind in Kind}
+
+
+def test_a_crash_hides_no_other_fault():
+    oversized, crash = findings_of("dies_and_overallocates")
+    assert (oversized.kind, crash.kind) == ("oversized", "crash")
+    assert "memref<2xi24>" in crash.input
+    assert oversized.count >= findings_of("never_empty")[0].count - crash.count
+
+
+def test_cases_that_fail_only_together_are_reported_together():
+    (finding,) = findings_of("dies_in_company")
+    assert finding.input.count("func.func") == 2
+    assert "memref<2xi24>" in finding.input
+    assert "memref<?xf32>" in finding.input
+
+
+def test_a_common_crash_is_not_bisected_for_every_case():
+    report = audit(Planted("dies"), Settings(["rank"], 400, jobs=1))
+    (finding,) = report.findings
+    assert finding.set_aside == report.summary["set_aside"] > 10
+    assert finding.count + finding.set_aside + report.summary["proved"] == 400
+
+
+def test_a_hang_is_narrowed_to_its_case():
+    tool = Tool(command_for("hangs", need("mlir-opt-19"), FINALIZE), timeout=1)
+    (finding,) = audit(tool, Settings(["rank"], 8, jobs=1)).findings
+    assert (finding.kind, finding.triggers) == ("crash", ("dynamic size",))
+    assert "hangs" in finding.message
+
+
+def test_nothing_is_reported_on_memref_opt():
+    report = audit(Tool([MEMREF_OPT]), Settings(cases=CASES))
+    assert (report.findings, report.undecided, report.not_lowered) == ([], [], [])
+    assert report.summary["proved"] == CASES
+    assert report.status is Status.OK
+    assert {"gpu.alloc", "gpu.dealloc", "gpu.memcpy", "gpu.memset"} <= report.table.keys()
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        lowering.Options(zero_size="exact", use_generic_functions=True),
+        lowering.Options(zero_size="promote", use_aligned_alloc=True),
+        lowering.Options(zero_size="null", index_bitwidth=32),
+    ],
+    ids=lambda options: options.zero_size,
+)
+def test_every_zero_size_policy_is_right(options):
+    ops = ["alloc", "dealloc", "realloc", "gpu.alloc", "gpu.dealloc", "gpu.memcpy", "gpu.memset"]
+    tool = FunctionTool(lambda text: lowering.lower(text, options))
+    report = audit(tool, Settings(ops, CASES // 4, jobs=1))
+    assert report.status is Status.OK
+    assert report.dialect.index_width == (options.index_bitwidth or 64)
+
+
+def test_the_zero_dimension_tests_tell_mlir_19_from_right_lowerings(tmp_path):
+    faulty = f"{need('mlir-opt-19')} {FINALIZE}"
+    report = audit(Tool(faulty.split()), Settings(["alloca", "alloc"], 40, out=tmp_path))
+    oversized = [finding for finding in report.findings if finding.kind == "oversized"]
+    assert [finding.op for finding in oversized] == ["memref.alloc", "memref.alloca"]
+    assert all("memref-check" not in finding.test.text for finding in oversized)
+    right = f"{need('mlir-opt-22')} {FINALIZE}"
+    for filecheck in ("filecheck", need("FileCheck-22")):
+        for tool, verdict in (
+            (faulty, "FAIL"),
+            (right, "PASS"),
+            (f"{right} --canonicalize --cse {{}}", "PASS"),
+            (MEMREF_OPT, "PASS"),
+        ):
+            verdicts = lit(tmp_path, tool, f"-Dfilecheck={filecheck}", "--filter=oversized")
+            assert list(verdicts.values()) == [verdict] * 2, (tool, filecheck)
+
+
+@needs_22
+@pytest.mark.parametrize(
+    ("passes", "op", "kind", "evidence"),
+    [
+        (FINALIZE, "load", "poison", "nuw"),
+        (FINALIZE, "reshape", "invalid-output", "xi32>"),
+        (f"{FINALIZE}=index-bitwidth=32", "alloc", "descriptor", "aligned pointer"),
+        ("--expand-strided-metadata", "expand_shape", "crash", "output_shape [%arg1, %arg2]"),
+    ],
+)
+def test_the_known_faults_of_mlir_22(passes, op, kind, evidence):
+    report = audit(Tool([need("mlir-opt-22"), passes]), Settings([op], 70), QUICK)
+    assert any(f.kind == kind and evidence in f.message + f.input for f in report.findings)
+
+
+def test_ops_left_to_other_passes_are_summed_up_and_are_no_finding():
+    tool = Tool([need("mlir-opt-19"), FINALIZE])
+    report = audit(tool, Settings(["rank", "subview", "gpu.memset"], 30))
+    assert (report.findings, report.not_lowered) == ([], ["memref.subview", "gpu.memset"])
+    assert report.status is Status.UNDECIDED
+
+
+def test_the_report_depends_on_the_seed_but_not_on_the_jobs():
+    def report(seed, jobs):
+        return audit(Planted("dies"), Settings(["rank", "dim"], 120, seed, jobs)).to_json()
+
+    first = report(1, 1)
+    assert first == report(1, 3)
+    assert first["table"] != report(2, 1)["table"]
+
+
+def test_the_shards_add_up_to_the_whole_run():
+    def counts(shard):
+        report = audit(Planted("never_empty"), Settings(["alloca"], 50, jobs=1, shard=shard))
+        return report.summary["cases"], report.summary["refuted"]
+
+    parts = [counts((part, 3)) for part in (1, 2, 3)]
+    assert tuple(map(sum, zip(*parts, strict=True))) == counts((1, 1))
+
+
+def test_a_case_that_kills_the_checker_is_undecided_and_hides_no_other():
+    def lower(text):
+        return os._exit(9) if "xi24" in text else lowering.lower(text)
+
+    report = audit(FunctionTool(lower), Settings(["rank"], 30, jobs=1))
+    (doubt,) = report.undecided
+    assert "xi24" in doubt.input
+    assert report.summary["proved"] == 30 - doubt.count
