@@ -11,7 +11,7 @@ from lowering import smt
 from lowering.ir.types import UnsupportedError
 from lowering.semantics.values import Bits, any_poison, scalars
 from lowering.verify.machine import opaque
-from lowering.verify.machine.events import Block, Effect, flattened
+from lowering.verify.machine.events import Effect
 from lowering.verify.machine.flow import Flow
 from lowering.verify.machine.memory import unknown_integer
 from lowering.verify.machine.program import Program
@@ -45,7 +45,6 @@ class Machine(Flow):
         super().__init__(program, pins)
         self.handlers = HANDLERS
         self.returned: Sequence[Any] = ()
-        self._uses: dict[Block, list[smt.Term]] | None = None
         # The helpers being run, each with its arguments.
         self.frames: list[tuple[str, Sequence[Any]]] = []
         self.stack_saves: dict[smt.Term, int] = {}
@@ -74,21 +73,6 @@ class Machine(Flow):
                 env.update(zip(op.results, value, strict=True))
             elif value is not None:
                 env[op.result] = value
-
-    def uses_of(self, block: Block) -> list[smt.Term]:
-        """After the run: the pointers into `block` that it accesses or passes on, in order."""
-        if self._uses is None:
-            self._uses = {}
-            events = (e for e in flattened(self.events) if e.effect is not Effect.FREE)
-            for values in (*(event.operands for event in events), self.returned):
-                terms = [bits.term for bits in scalars(values)]
-                blocks = [self.memory.blocks_in(term) for term in terms]
-                # In a descriptor, the aligned pointer follows the allocated one.
-                for term, own, following in zip(terms, blocks, [*blocks[1:], []], strict=False):
-                    for used in own:
-                        if used not in following:
-                            self._uses.setdefault(used, []).append(term)
-        return self._uses.get(block, [])
 
     def checked(self, op: ir.Operation, known: frozenset[str]) -> None:
         if name := unknown_attribute(op, known):

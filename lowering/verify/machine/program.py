@@ -37,11 +37,6 @@ def has_body(function: ir.Operation) -> bool:
     return bool(len(function.regions) and len(function.regions[0].blocks))
 
 
-def symbols_of(module: ir.Operation) -> dict[str, ir.Operation]:
-    ops = (op.operation for op in module.regions[0].blocks[0].operations)
-    return {symbol_name(op): op for op in ops}
-
-
 class Program:
     """`helpers` says which defined functions to run when they are called."""
 

@@ -14,9 +14,7 @@ from lowering.ir.types import UnsupportedError
 from lowering.report import Verdict
 from lowering.semantics.buffers import Buffer, Unranked
 from lowering.semantics.values import Bits, scalars
-from lowering.smt import Cond, Term
-from lowering.smt.operators import Assuming
-from lowering.smt.terms import ATOMS, parts_of
+from lowering.smt import Cond
 from lowering.verify import cases, descriptors
 from lowering.verify.decide import PROVED, Judgement, not_lowered, unknown
 from lowering.verify.machine import Machine
@@ -24,12 +22,12 @@ from lowering.verify.machine.events import Block, Effect, Event, Path
 from lowering.verify.machine.memory import Write
 from lowering.verify.machine.program import Program
 from lowering.verify.machine.shapes import Shape
+from lowering.verify.pairing.allocations import Allocations
 from lowering.verify.pairing.flow_of_values import is_dead, producers
 from lowering.verify.pairing.ledger import Ledger
 from lowering.verify.pairing.lockstep import Lockstep
 from lowering.verify.pairing.packed import Packed
 from lowering.verify.pairing.track import ASIDES
-from lowering.verify.pairing.windows import NO_EVENT
 from lowering.verify.proof import Proof, Prover, RankNeeded
 from lowering.verify.rules import RULES, apply_rule
 from lowering.verify.rules.allocation import ALLOCATIONS
@@ -62,12 +60,7 @@ class Follower(Lockstep):
         self._timeline: list[tuple[int, SourceSite]] = []
         self._invalid_paths: set[Path] = set()
         self._free: dict[ir.Value, Cond] = {}
-        # Allocations whose first use is still to come, and what each first use points into.
-        self._unconfirmed: dict[Block, SourceSite] = {}
-        self.hints: dict[int, int] = {}
-        self.is_misled = False
-        # Hints that empty buffers took calls of the allocator which are not theirs.
-        self.maybe_null: dict[int, int] = {}
+        self.allocations = Allocations(after)
 
     def judge(self, op: ir.Operation) -> list[Any]:
         site = self._sites[op]
@@ -122,7 +115,7 @@ class Follower(Lockstep):
             return self.fresh_results(site.op)
         if not effects and site.name in ALLOCATIONS and not self._may_be_null(site):
             return self._unallocated(site)
-        if self._unconfirmed and site.name in _ACCESSES:
+        if self.allocations.unconfirmed and site.name in _ACCESSES:
             # If order has given the buffer the wrong alloca, its accesses look like scratch.
             skipped = self.track.scratch(effects[0].time if effects else math.inf)
             for event in [*skipped, *effects][:1]:
@@ -135,21 +128,22 @@ class Follower(Lockstep):
                     event.operands[1::-1] if event.effect is Effect.COPY else event.operands[:1]
                 )
                 for side, pointer in zip(sides, pointers, strict=False):
-                    self._confirm(scalars(side), [pointer])
+                    self.allocations.confirm(side[1].term, [pointer])
         for event in effects:
             if event.name != "stack" and event.effect is not Effect.LOAD:
                 self.check_path(event)
 
         proof = self._proof(site, events, values)
-        proof.captured, proof.locate = site.captured, self._aligned_in
+        proof.captured, proof.locate = (
+            site.captured,
+            functools.partial(self.allocations.aligned_in, self.path),
+        )
         if self._packed and site.name in ALLOCATIONS and effects and effects[0].block:
             proof.actual = self._packed.of_block(
                 effects[0].block, self.shapes[site.results[0].type]
             )
         expected = apply_rule(proof, [value.type for value in operands], values)
-        self._unconfirmed.update(dict.fromkeys(proof.blocks, site))
-        if proof.blocks and site.name != "memref.alloca" and 0 in site.results[0].type.shape:
-            self.maybe_null[site.number] = NO_EVENT
+        self.allocations.assign(site, proof.blocks)
         self._record(site, proof, events)
         if proof.is_settled and site.name in ALLOCATIONS and not isinstance(expected[0], Buffer):
             return list(expected[:1])
@@ -177,8 +171,8 @@ class Follower(Lockstep):
         """An allocation with no partner: clean-up removed it, or order misled us."""
         slack = self.ledger.has_slack
         result = self._lost(site, "its allocation is not in the output")[0]
-        self.ledger.has_slack = slack
-        self._unconfirmed[self.memory.add(Block("argument", result[1].term))] = site
+        self.ledger.has_slack, self.ledger.has_lost_allocation = slack, True
+        self.allocations.assign(site, [self.memory.add(Block("argument", result[1].term))])
         return [result]
 
     def _result(self, site: SourceSite, proof: Proof, result: ir.Value, want: Any) -> Any:
@@ -234,32 +228,6 @@ class Follower(Lockstep):
         self._record(site, proof, ())
         return results
 
-    def _aligned_in(self, block: Block) -> Term:
-        """The pointer into `block` that the lowered code goes on to index."""
-        if not block.derived:
-            return block.pointer
-        here = Assuming(smt.all_of(*self.path))
-        derived = [block.pointer, *map(here.term, block.derived)]
-        parts = [_part_from(block, term) for term in derived]
-        for use in self.after.uses_of(block):
-            if (part := _part_from(block, here.term(use))) in parts:
-                return derived[parts.index(part)]
-        own = [term for term in block.derived if self.memory.blocks_in(term) == [block]]
-        return own[-1] if own and not self.after.uses_of(block) else block.pointer
-
-    def _confirm(self, wanted: Sequence[Bits], actual: Sequence[Bits]) -> None:
-        """The first use of an allocation shows which lowered allocation it really is."""
-        if not self._unconfirmed or len(wanted) < 2:
-            return
-        for block in self.memory.blocks_in(wanted[1].term):
-            if site := self._unconfirmed.pop(block, None):
-                found = [b for bits in actual for b in self.memory.blocks_in(bits.term) if b.event]
-                if block in found or len(set(found)) == 1:
-                    event = (block if block in found else found[0]).event
-                    assert event
-                    self.hints[site.number] = event.time
-                    self.is_misled = self.is_misled or block not in found
-
     def observe(
         self,
         sources: Sequence[ir.Value],
@@ -274,7 +242,7 @@ class Follower(Lockstep):
         for source, want, value in zip(sources, wanted, actual, strict=True):
             shape = self.shapes[source.type]
             if shape.memref and shape.memref.ranked:
-                self._confirm(want, value[1:2])
+                self.allocations.confirm(want[1].term, value[1:2])
             if want != value:
                 agrees = self._blame([source], shape, want, value, time) and agrees
         return agrees
@@ -287,7 +255,7 @@ class Follower(Lockstep):
         if [bits.width for bits in want] != [bits.width for bits in value]:
             self.ledger.unseen(sources, "its result is passed on in a form that is not modelled")
         elif want != value:
-            self._confirm(want[:1] * 2, value[:1])
+            self.allocations.confirm(want[0].term, value[:1])
             return self._blame(sources, Shape(want, ()), want, value, time)
         return True
 
@@ -324,12 +292,8 @@ class Follower(Lockstep):
         if shape.memref:
             expected = descriptors.operand(proof, want, shape.memref)
             if isinstance(expected, Buffer) and not shape.memref.ranked:
-                self._confirm(
-                    [Bits(expected.aligned, 64)] * 2,
-                    descriptors.Stored(self.after, value, shape.memref, self.path, time).fields(0)[
-                        1:2
-                    ],
-                )
+                stored = descriptors.Stored(self.after, value, shape.memref, self.path, time)
+                self.allocations.confirm(expected.aligned, [stored.field(1)])
             descriptors.compare(proof, expected, value, shape)
         else:
             with proof.when(self._free.get(sources[0], True)):
@@ -387,11 +351,3 @@ def _site(m: Machine, op: ir.Operation) -> Any:
 def _as_descriptor(buffer: Buffer, shape: Shape) -> Any:
     fields = (buffer.allocated, buffer.aligned, buffer.offset, *buffer.sizes, *buffer.strides)
     return shape.of(Bits(term, slot.width) for term, slot in zip(fields, shape.slots, strict=True))
-
-
-def _part_from(block: Block, term: Term) -> frozenset[Any]:
-    """The monomials of `term` that depend on a block's address."""
-    atom = smt.as_atom(block.pointer)
-    return frozenset(
-        part for part in parts_of(term).items() if any(atom in ATOMS[key].leaves for key in part[0])
-    )

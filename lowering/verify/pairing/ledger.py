@@ -29,6 +29,8 @@ class Ledger:
         self.doubt: str | None = None
         # An op of another dialect was lowered to something that we do not follow.
         self.has_slack = False
+        # Clean-up can remove an allocation, but not the check of its size.
+        self.has_lost_allocation = False
         # Sites whose whole descriptor was checked, so that no later fault is theirs.
         self.cleared: set[SourceSite] = set()
 
@@ -54,7 +56,9 @@ class Ledger:
             stands = judgement.kind in _CERTAIN or (
                 is_sure and (not self.doubt or judgement.kind in _OF_ALLOCATIONS)
             )
-            if judgement.kind and not stands:
+            if judgement.kind is Kind.CRASH and self.has_lost_allocation:
+                judgement = unknown("a trap may belong to an allocation that is not in the output")
+            elif judgement.kind and not stands:
                 judgement = unknown(
                     self.doubt or "it could not be told apart from other lowered code"
                 )

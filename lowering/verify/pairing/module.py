@@ -91,9 +91,8 @@ class _Pair:
         """Any pairing that proves a site is good. Of those that do not, blame the fewest sites."""
         first = self._follow(name, pins, {}, adopt=False)
         # Data flow is tried first where it disagrees with order: a proof is quicker than a search.
-        choices = (
-            [first.hints] * first.is_misled + [{}] + [first.maybe_null] * bool(first.maybe_null)
-        )
+        flow = first.allocations
+        choices = [flow.hints] * flow.is_misled + [{}] + [flow.maybe_null] * bool(flow.maybe_null)
         results = []
         for hints in choices:
             ledger = (self._follow(name, pins, hints, adopt=False) if hints else first).ledger

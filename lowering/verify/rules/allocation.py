@@ -1,4 +1,4 @@
-"""Allocating and freeing: the right number of bytes, the right alignment, the right pointer."""
+"""Allocating: the right number of bytes, and the right alignment."""
 
 from __future__ import annotations
 
@@ -11,16 +11,16 @@ from lowering import smt
 from lowering.ir.target import Target
 from lowering.ir.types import MemRef
 from lowering.report import Kind
-from lowering.semantics.buffers import Buffer, Unranked, element_size, laid_out, vscale
+from lowering.semantics.buffers import Buffer, element_size, laid_out, vscale
 from lowering.semantics.values import Bits, signed_max
 from lowering.smt import Cond, Term
 from lowering.smt.operators import Assuming
 from lowering.smt.terms import ATOMS, Op, parts_of
 from lowering.verify import descriptors
-from lowering.verify.machine.events import Block, Effect, Event
+from lowering.verify.machine.events import Block, Effect
 from lowering.verify.machine.runtime import DEVICE, NAMED
 from lowering.verify.proof import Proof
-from lowering.verify.rules import access, copies
+from lowering.verify.rules import access
 from lowering.verify.rules.registry import checks
 
 ALLOCATIONS = frozenset({"memref.alloc", "memref.alloca", "memref.realloc", "gpu.alloc"})
@@ -43,21 +43,24 @@ def static_excess(type: MemRef, target: Target, padding: int = 0) -> str | None:
 
 @checks("memref.alloc", "memref.alloca", "gpu.alloc", attributes="alignment hostShared")
 def allocate(p: Proof, *operands: Bits) -> Sequence[Any]:
-    buffer = _new_buffer(p, operands)
+    buffer = new_buffer(p, operands)
     if buffer is None:
         return p.machine.fresh_results(p.op)
-    buffer, made = _claim_allocations(p, buffer, buffer)
+    buffer, made = claim_allocations(p, buffer, buffer)
     if made is not True:
-        message, needed = "nothing is allocated for a buffer of {expected} bytes", _bytes(p, buffer)
+        message, needed = (
+            "nothing is allocated for a buffer of {expected} bytes",
+            bytes_of(p, buffer),
+        )
         p.claim(Kind.UNDERSIZED, "bytes", smt.any_of(made, smt.eq(needed, 0)), message, needed, 0)
     return [buffer]
 
 
-def _bytes(p: Proof, buffer: Buffer) -> Term:
+def bytes_of(p: Proof, buffer: Buffer) -> Term:
     return buffer.span * element_size(buffer.type, p.target)
 
 
-def _new_buffer(p: Proof, operands: Sequence[Bits]) -> Buffer | None:
+def new_buffer(p: Proof, operands: Sequence[Bits]) -> Buffer | None:
     """The buffer that the op asks for; `None` if its type allows none."""
     type = p.machine.shapes.memref(p.op.results[0].type)
     assert type
@@ -92,7 +95,7 @@ def _corners_fit(p: Proof, buffer: Buffer) -> Cond:
     return descriptors.reachable(p, buffer, [*corners, *(part.reach() for part in parts)])
 
 
-def _claim_allocations(p: Proof, buffer: Buffer, otherwise: Buffer) -> tuple[Buffer, Cond]:
+def claim_allocations(p: Proof, buffer: Buffer, otherwise: Buffer) -> tuple[Buffer, Cond]:
     """The buffer with its pointers (`otherwise`'s if it is not allocated), and when it is."""
     blocks = _blocks(p)
     allocated, aligned = otherwise.allocated, otherwise.aligned
@@ -150,7 +153,7 @@ def _blocks(p: Proof) -> list[Block]:
 def _claim_block(p: Proof, block: Block, buffer: Buffer, aligned: Bits) -> None:
     assert block.event and block.size
     op, type = block.event.op, buffer.type
-    needed, is_stack, request = _bytes(p, buffer), block.family == "stack", block.size
+    needed, is_stack, request = bytes_of(p, buffer), block.family == "stack", block.size
     gap = smt.signed(aligned.term - block.pointer, aligned.width)
     is_empty = smt.eq(needed, 0)
     p.objects.append(lambda: (block.pointer, request.unsigned))
@@ -284,103 +287,3 @@ def _claim_alignment(p: Proof, block: Block, aligned: Bits, wanted: int) -> None
         "the buffer should be aligned to {expected} bytes, but may be aligned to only {actual}"
     )
     p.claim(Kind.MISALIGNED, "alignment", smt.eq(rest, 0), message, wanted, has, block.event.op)
-
-
-@checks("memref.dealloc", "gpu.dealloc")
-def deallocate(p: Proof, buffer: Buffer | Unranked) -> Sequence[Any]:
-    _claim_freed(p, buffer, p.take(Effect.FREE))
-    return ()
-
-
-def _claim_freed(p: Proof, buffer: Buffer | Unranked, frees: Sequence[Event]) -> None:
-    """That the allocated pointer is freed once, unless it is null."""
-    owners = p.machine.memory.blocks_in(buffer.allocated)
-    freed: Cond = False
-    for event in frees:
-        with p.when(happens := p.happens(event)):
-            pointer = event.operands[0]
-            narrow = pointer._replace(width=min(pointer.width, _pointer_width(p, buffer)))
-            descriptors.claim_equal(
-                p, Kind.FREE, "freed pointer", buffer.allocated, narrow, event.op
-            )
-            message = "the buffer is freed twice"
-            p.claim(Kind.FREE, "free", smt.negate(freed), message, "once", "twice", event.op)
-            _claim_family(p, event, owners)
-        freed = smt.any_of(freed, happens)
-    needless = smt.eq(buffer.allocated, 0)
-    if not owners and isinstance(buffer, Buffer):
-        # A lowering that never allocates an empty buffer need not free one.
-        needless = smt.any_of(needless, buffer.is_empty)
-    p.claim(
-        Kind.FREE, "free", smt.any_of(freed, needless), "the buffer is not freed", "a free", "none"
-    )
-
-
-def _pointer_width(p: Proof, buffer: Buffer | Unranked) -> int:
-    return p.target.layout.pointer(p.target.address_space(buffer.type)).bits
-
-
-def _claim_family(p: Proof, free: Event, owners: Sequence[Block]) -> None:
-    families = {block.family for block in owners if block.event and block.family != "stack"}
-    if p.op.name == "gpu.dealloc":
-        families = {DEVICE}
-    if len(families) == 1 and NAMED not in (wanted := families.pop(), free.name):
-        message = "memory from the {expected} allocator is given to the {actual} one"
-        p.claim(Kind.FREE, "allocator", wanted == free.name, message, wanted, free.name, free.op)
-
-
-@checks("memref.realloc", attributes="alignment")
-def reallocate(p: Proof, old: Buffer, *size: Bits) -> Sequence[Any]:
-    """Either the buffer moves, with what both sizes hold, or it shrinks where it is."""
-    new = _new_buffer(p, size)
-    if new is None:
-        p.take(Effect.FREE, Effect.COPY, Effect.LOOP)
-        return p.machine.fresh_results(p.op)
-    p.shown["old size"] = old.sizes[0]
-    frees = p.take(Effect.FREE)
-    freed = smt.any_of(*map(p.happens, frees))
-    stays = old._replace(
-        allocated=smt.ite(freed, 0, old.allocated), aligned=smt.ite(freed, 0, old.aligned)
-    )
-    new, made = _claim_allocations(p, new, stays)
-    moves = p.take(Effect.COPY, Effect.STRIDED_COPY, Effect.LOOP)
-    width = _pointer_width(p, old)
-    if any(block.replaces for block in p.blocks):
-        _claim_c_realloc(p, old, new)
-        p.events += [*frees, *moves]
-    else:
-        kept = (smt.minimum(old.sizes[0], new.sizes[0]),)
-        with p.when(made):
-            copies.claim_copy(p, moves, old._replace(sizes=kept), new._replace(sizes=kept))
-        with p.when(smt.any_of(made, freed)):
-            _claim_freed(p, old, frees)
-        for move in moves:
-            early = smt.any_of(*[p.happens(free) for free in frees if free.time < move.time])
-            message = "the old buffer is freed before it is copied"
-            safe = smt.negate(smt.all_of(early, p.happens(move)))
-            p.claim(Kind.FREE, "order", safe, message, "copy, free", "free, copy", move.op)
-            if not p.proves(smt.any_of(made, smt.negate(p.happens(move)), new.is_empty)):
-                p.give_up("something is copied though the buffer does not move")
-    with p.when(smt.all_of(smt.negate(made), smt.negate(new.is_empty))):
-        room = smt.ite(freed, 0, _bytes(p, old))
-        message = "the buffer needs {expected} bytes, but stays where it has {actual}"
-        needed = _bytes(p, new)
-        p.claim(Kind.UNDERSIZED, "bytes", smt.le(needed, room), message, needed, room)
-        aligned = Bits(new.aligned, width)
-        descriptors.claim_equal(p, Kind.DESCRIPTOR, "aligned pointer", old.aligned, aligned)
-    return [new]
-
-
-def _claim_c_realloc(p: Proof, old: Buffer, new: Buffer) -> None:
-    """C's realloc keeps each byte's distance from the allocated pointer."""
-    for block in p.blocks:
-        assert block.event
-        with p.when(p.happens(block.event)):
-            replaced = block.replaces or Bits(0, _pointer_width(p, old))
-            descriptors.claim_equal(p, Kind.FREE, "freed pointer", old.allocated, replaced)
-            gaps = old.aligned - old.allocated, new.aligned - new.allocated
-            same = smt.any_of(old.is_empty, new.is_empty, smt.congruent(*gaps, replaced.width))
-            message = (
-                "the elements lay {expected} bytes into the block, but are looked for at {actual}"
-            )
-            p.claim(Kind.COPY, "gap", same, message, *gaps, block.event.op)

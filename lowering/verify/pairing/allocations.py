@@ -1,0 +1,80 @@
+"""What data flow says about allocations: which is whose, and which pointer into it is used."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from lowering import smt
+from lowering.semantics.values import Bits, scalars
+from lowering.smt import Term
+from lowering.smt.operators import Assuming
+from lowering.smt.terms import ATOMS, parts_of
+from lowering.verify.machine import Machine
+from lowering.verify.machine.events import Block, Effect, Path, flattened
+from lowering.verify.pairing.windows import NO_EVENT
+from lowering.verify.sites import SourceSite
+
+
+class Allocations:
+    def __init__(self, after: Machine) -> None:
+        self._after, self._memory = after, after.memory
+        # The allocations whose first use is still to come.
+        self.unconfirmed: dict[Block, SourceSite] = {}
+        # For each site, the time of the allocation that its first use points into.
+        self.hints: dict[int, int] = {}
+        self.is_misled = False
+        # Hints that empty buffers took calls of the allocator which are not theirs.
+        self.maybe_null: dict[int, int] = {}
+
+    def assign(self, site: SourceSite, blocks: Iterable[Block]) -> None:
+        for block in blocks:
+            self.unconfirmed[block] = site
+            if block.event and block.family != "stack" and 0 in site.results[0].type.shape:
+                self.maybe_null[site.number] = NO_EVENT
+
+    def confirm(self, wanted: Term, actual: Sequence[Bits]) -> None:
+        """The first use of an allocation shows which lowered allocation it really is."""
+        for block in self._memory.blocks_in(wanted) if self.unconfirmed else ():
+            if site := self.unconfirmed.pop(block, None):
+                found = [b for bits in actual for b in self._memory.blocks_in(bits.term) if b.event]
+                if block in found or len(set(found)) == 1:
+                    event = (block if block in found else found[0]).event
+                    assert event
+                    self.hints[site.number] = event.time
+                    self.is_misled = self.is_misled or block not in found
+
+    def aligned_in(self, path: Path, block: Block) -> Term:
+        """The pointer into `block` that the lowered code goes on to index."""
+        if not block.derived:
+            return block.pointer
+        here = Assuming(smt.all_of(*path))
+        derived = [block.pointer, *map(here.term, block.derived)]
+        parts = [_part_from(block, term) for term in derived]
+        for use in self._uses.get(block, ()):
+            if (part := _part_from(block, here.term(use))) in parts:
+                return derived[parts.index(part)]
+        own = [term for term in block.derived if self._memory.blocks_in(term) == [block]]
+        return own[-1] if own and block not in self._uses else block.pointer
+
+    @functools.cached_property
+    def _uses(self) -> dict[Block, list[Term]]:
+        """The pointers into each block that the lowered code accesses or passes on, in order."""
+        uses: dict[Block, list[Term]] = {}
+        events = (e for e in flattened(self._after.events) if e.effect is not Effect.FREE)
+        for values in (*(event.operands for event in events), self._after.returned):
+            terms = [bits.term for bits in scalars(values)]
+            blocks = [self._memory.blocks_in(term) for term in terms]
+            # In a descriptor, the aligned pointer follows the allocated one.
+            for term, own, following in zip(terms, blocks, [*blocks[1:], []], strict=False):
+                for block in own:
+                    if block not in following:
+                        uses.setdefault(block, []).append(term)
+        return uses
+
+
+def _part_from(block: Block, term: Term) -> frozenset[Any]:
+    """The monomials of `term` that depend on a block's address."""
+    atom, parts = smt.as_atom(block.pointer), parts_of(term).items()
+    return frozenset(part for part in parts if any(atom in ATOMS[key].leaves for key in part[0]))
