@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 
 from lowering import smt
 from lowering.report import Verdict
-from lowering.verify.decide import Judgement, unknown, worse
+from lowering.verify.decide import VACUOUS, Judgement, unknown, worse
 from lowering.verify.machine import Machine
 from lowering.verify.machine.state import Origin
 from lowering.verify.proof import Prover, RankNeeded
@@ -15,6 +15,7 @@ MAX_RANK_BY_CASES = 5
 RANK_UNKNOWN = "the lowered code loops over a rank that is not known"
 _BOUND = f"where lowered code loops over an unknown rank, it is {MAX_RANK_BY_CASES} or less"
 _MAX_PINS = 3
+_UNDECIDED = (Verdict.UNKNOWN, Verdict.UNSUPPORTED)
 Verdicts = dict[int, Judgement]
 # For each site that needs it, the unknowns that are its ranks.
 Wanted = dict[int, frozenset[Origin]]
@@ -34,11 +35,11 @@ def by_ranks(prover: Prover, run: Run, pins: Mapping[Origin, int] | None = None)
     verdicts, wanted = run(pins)
     groups = list(dict.fromkeys(wanted.values()))
     for origins in groups if len(pins) < _MAX_PINS else ():
-        # Sites that are not proved may have failed only for want of the rank too.
+        # Other sites may be undecided only for want of the rank too.
         numbers = [
             number
             for number, judgement in verdicts.items()
-            if judgement.verdict is not Verdict.PROVED and wanted.get(number, origins) == origins
+            if judgement.verdict in _UNDECIDED and wanted.get(number, origins) == origins
         ]
         prover.assumptions[_BOUND] = None
         results: Verdicts = {}
@@ -51,8 +52,11 @@ def by_ranks(prover: Prover, run: Run, pins: Mapping[Origin, int] | None = None)
                 if judgement.counterexample is not None and number in wanted:
                     values = {"rank": rank, **judgement.counterexample}
                     judgement = judgement._replace(counterexample=values, is_always_wrong=False)
-                results[number] = worse(results.get(number), judgement)
+                if judgement is not VACUOUS:
+                    results[number] = worse(results.get(number), judgement)
         verdicts.update({n: j for n, j in results.items() if j.verdict is not Verdict.UNKNOWN})
+        if pins:
+            verdicts.update({n: VACUOUS for n in numbers if n not in results})
     prover.is_in_case = False
     return verdicts
 

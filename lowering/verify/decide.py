@@ -37,6 +37,8 @@ class Judgement(NamedTuple):
 
 
 PROVED = Judgement(Verdict.PROVED)
+# In one case of a proof by cases, no input is valid. Some other case must have one.
+VACUOUS = Judgement(Verdict.PROVED, "no valid input")
 _BADNESS = [Verdict.PROVED, Verdict.UNKNOWN, Verdict.UNSUPPORTED, Verdict.REFUTED]
 
 
@@ -99,8 +101,9 @@ def _search(proof: Proof, claim: Claim) -> smt.Answer:
 
 def _without_valid_input(proof: Proof) -> Judgement:
     """Assumptions that nothing satisfies prove nothing, but dead code cannot be wrong."""
-    around = [*proof.facts, *proof.path]
-    if proof.prover.is_in_case or proof.prover.solver.is_possible(around) is False:
+    if proof.prover.is_in_case:
+        return VACUOUS
+    if proof.prover.solver.is_possible([*proof.facts, *proof.path]) is False:
         return PROVED
     return unknown(f"no input satisfies what this {proof.op.name} requires")._replace(
         subject="context"

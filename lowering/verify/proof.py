@@ -74,7 +74,7 @@ class Proof:
         # The results as the lowered code has them, where they can be seen.
         self.actual: Sequence[Any] | None = None
         # Otherwise, how to find the aligned pointer that the code goes on to use in a block.
-        self.locate: Callable[[Block], Term] = lambda block: block.pointer
+        self.locate: Callable[[Block], Term | None] = lambda block: block.pointer
         # When the operands were read, and the results.
         self.start = self.end = machine.time + 1
         self.in_loop = False

@@ -14,6 +14,7 @@ from lowering.smt.terms import ATOMS, parts_of
 from lowering.verify.machine import Machine
 from lowering.verify.machine.events import Block, Effect, Path, flattened
 from lowering.verify.pairing.windows import NO_EVENT
+from lowering.verify.rules.allocation import rounding_unit
 from lowering.verify.sites import SourceSite
 
 
@@ -45,18 +46,27 @@ class Allocations:
                     self.hints[site.number] = event.time
                     self.is_misled = self.is_misled or block not in found
 
-    def aligned_in(self, path: Path, block: Block) -> Term:
-        """The pointer into `block` that the lowered code goes on to index."""
-        if not block.derived:
-            return block.pointer
+    def aligned_in(self, path: Path, block: Block) -> Term | None:
+        """The pointer into `block` that the lowered code indexes; `None` if it has no such use."""
         here = Assuming(smt.all_of(*path))
         derived = [block.pointer, *map(here.term, block.derived)]
+        if block.family == "stack" and not block.derived:
+            return block.pointer
         parts = [_part_from(block, term) for term in derived]
         for use in self._uses.get(block, ()):
             if (part := _part_from(block, here.term(use))) in parts:
                 return derived[parts.index(part)]
-        own = [term for term in block.derived if self._memory.blocks_in(term) == [block]]
-        return own[-1] if own and block not in self._uses else block.pointer
+        if block in self._uses or block.family == "stack":
+            return block.pointer
+        # Until clean-up, the code of a buffer that nothing uses still shows its pointer.
+        own = [term for term in derived if self._memory.blocks_in(term) == [block]]
+        if rounded := [term for term in own if rounding_unit(term - block.pointer) != 0]:
+            return rounded[-1]
+        assert block.event
+        users = [
+            use.owner.operation.name for result in block.event.origin.results for use in result.uses
+        ]
+        return own[-1] if "llvm.insertvalue" in users else None
 
     @functools.cached_property
     def _uses(self) -> dict[Block, list[Term]]:

@@ -18,7 +18,7 @@ from lowering.smt import Cond
 from lowering.verify import cases, descriptors
 from lowering.verify.decide import PROVED, Judgement, not_lowered, unknown
 from lowering.verify.machine import Machine
-from lowering.verify.machine.events import Block, Effect, Event, Path
+from lowering.verify.machine.events import Block, Effect, Event, Path, given
 from lowering.verify.machine.memory import Write
 from lowering.verify.machine.program import Program
 from lowering.verify.machine.shapes import Shape
@@ -33,7 +33,7 @@ from lowering.verify.rules import RULES, apply_rule
 from lowering.verify.rules.allocation import ALLOCATIONS
 from lowering.verify.rules.registry import account_for
 from lowering.verify.rules.views import Free
-from lowering.verify.sites import SourceSite
+from lowering.verify.sites import SourceSite, is_token
 
 _ACCESSES = ("memref.load", "memref.store", "memref.copy", "memref.dealloc")
 _PASS_ON = ("memref.cast", "memref.assume_alignment", "memref.distinct_objects")
@@ -278,15 +278,18 @@ class Follower(Lockstep):
         )
         site = site or next(iter(sites), None)
         if site is None:
+            pairs = zip(scalars(want), scalars(value), strict=True)
+            if all(smt.congruent(a.term, b.term, a.width) is True for a, b in pairs):
+                return True
+            if self.may_miss_producers and not any(map(is_token, sources)):
+                self.ledger.lose_step("a value that is passed on differs from the source's")
             return False
         proof, own = self._proof(site, (), [want]), self._latest[site]
+        poison = [bits.poison for bits in scalars(want) if bits.poison is not True]
         proof.shown, proof.objects, proof.operands = dict(own.shown), list(own.objects), [want]
         proof.assume(
             None,
-            lambda: smt.all_of(
-                *own.assumptions,
-                smt.negate(smt.any_of(*[b.poison for b in scalars(want) if b.poison is not True])),
-            ),
+            lambda: smt.all_of(_required_by(own, proof.path), smt.negate(smt.any_of(*poison))),
         )
         proof.end, proof.suspects = time, list(sources)
         if shape.memref:
@@ -332,15 +335,15 @@ class Follower(Lockstep):
             proof.may_trap = self._latest[site].may_trap
             proof.assume(
                 None,
-                functools.partial(_required_by, self._latest[site]),
+                functools.partial(_required_by, self._latest[site], ()),
             )
             self.path = path
             account_for(proof, [event])
             self.ledger.add(site, proof)
 
 
-def _required_by(proof: Proof) -> Cond:
-    return smt.implies(smt.all_of(*proof.path), smt.all_of(*proof.assumptions))
+def _required_by(proof: Proof, known: Path) -> Cond:
+    return smt.implies(given(proof.path, known), smt.all_of(*proof.assumptions))
 
 
 def _site(m: Machine, op: ir.Operation) -> Any:

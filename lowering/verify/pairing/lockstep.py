@@ -50,6 +50,8 @@ class Lockstep(Machine):
         self.track = Track(after.events, self.windows.used)
         self.loop_facts: tuple[Cond, ...] = ()
         self.loop_depth = 0
+        # A value may come from an inlined call or from one of several returns.
+        self.may_miss_producers = False
         self._callees = {e.name for e in flattened(after.events) if e.effect is Effect.CALL}
         self.handlers = {**self.handlers, **dict.fromkeys(("func.call", "llvm.call"), _call)}
 
@@ -281,6 +283,7 @@ def _call(m: Machine, op: ir.Operation) -> Any:
     assert isinstance(m, Lockstep)
     name = callee_of(m, op)
     if m.inlines(name):
+        m.may_miss_producers = True
         return run_callee(m, op, name, m.program.symbols[name], m.values(op.operands))
     if m.after.program.is_helper(name) and name in m.program.routines:
         return m.after.handlers[op.name](m, op)

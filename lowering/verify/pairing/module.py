@@ -121,6 +121,7 @@ class _Pair:
         after.returned = after.run_function(lowered, arguments) or ()
         end = after.time + 1
         follower = Follower(self._before, after, self._prover, self._sites, hints)
+        follower.may_miss_producers = len(before.regions[0].blocks) > 1
         wanted = follower.run_function(before, source)
         if wanted:
             follower.observe_all(returned_by(before.regions[0]), wanted, after.returned, end)

@@ -8,6 +8,7 @@ from typing import Any
 from mlir import ir
 
 from lowering import smt
+from lowering.ir import llvm_types
 from lowering.ir.target import Target
 from lowering.ir.types import MemRef
 from lowering.report import Kind
@@ -108,10 +109,11 @@ def claim_allocations(p: Proof, buffer: Buffer, otherwise: Buffer) -> tuple[Buff
         message = "the buffer is allocated twice"
         once = smt.negate(smt.all_of(made, happens))
         p.claim(Kind.OVERSIZED, "allocation", once, message, "once", "twice", block.event.op)
-        made, pointer = smt.any_of(made, happens), seen[1].term if seen else p.locate(block)
+        made, used = smt.any_of(made, happens), seen[1].term if seen else p.locate(block)
+        pointer = block.pointer if used is None else used
         with p.when(happens):
             made_here = pointer if happens is True else Assuming(happens).term(pointer)
-            _claim_block(p, block, buffer, Bits(made_here, width))
+            _claim_block(p, block, buffer, Bits(made_here, width), is_used=used is not None)
         allocated = smt.ite(happens, block.pointer, allocated)
         aligned = (
             pointer
@@ -150,12 +152,19 @@ def _blocks(p: Proof) -> list[Block]:
     return mine
 
 
-def _claim_block(p: Proof, block: Block, buffer: Buffer, aligned: Bits) -> None:
+def _claim_block(p: Proof, block: Block, buffer: Buffer, aligned: Bits, *, is_used: bool) -> None:
+    """Clean-up removes the rounding of a pointer that is not used, but leaves its padding."""
     assert block.event and block.size
     op, type = block.event.op, buffer.type
     needed, is_stack, request = bytes_of(p, buffer), block.family == "stack", block.size
     gap = smt.signed(aligned.term - block.pointer, aligned.width)
-    is_empty = smt.eq(needed, 0)
+    is_empty, wanted = smt.eq(needed, 0), access.alignment_of(p, p.op, type.element)
+    padding = rounding_unit(gap)
+    if not is_used and ("alignment" in p.op.attributes or not _is_plain(type.element, wanted)):
+        padding = smt.maximum(wanted, element_size(type, p.target))
+    if gap == 0 and wanted == 1 and block.derived:
+        # MLIR pads by a whole unit of alignment, even when rounding to it moves nothing.
+        padding = 1
     p.objects.append(lambda: (block.pointer, request.unsigned))
     p.claim_defined("size of the allocation", block.size.poison, op)
     if is_stack:
@@ -167,7 +176,7 @@ def _claim_block(p: Proof, block: Block, buffer: Buffer, aligned: Bits) -> None:
             _ADDRESSES, lambda: smt.any_of(smt.eq(request.unsigned, 0), smt.gt(block.pointer, 0))
         )
         if any(event.effect is Effect.TRAP for event in p.events):
-            room = p.max_bytes - _slack(gap) - (block.alignment if block.rounds_size else 0)
+            room = p.max_bytes - padding - (block.alignment if block.rounds_size else 0)
             p.may_trap = smt.any_of(p.may_trap, smt.gt(needed, room))
     if smt.bounds(gap)[0] < 0:
         message = "the aligned pointer is {actual}, outside the allocation at {expected}"
@@ -177,7 +186,7 @@ def _claim_block(p: Proof, block: Block, buffer: Buffer, aligned: Bits) -> None:
         )
     if not _is_exact(block.size, needed, gap, p) or (is_stack and gap != 0):
         size = block.size.unsigned
-        most = needed if is_stack else _most_bytes(p, block, needed, gap)
+        most = needed if is_stack else _most_bytes(block, needed, padding)
         enough, spare = smt.any_of(is_empty, smt.le(gap + needed, size)), smt.le(size, most)
         message = f"{type.type} needs {{expected}} bytes, but {{actual}} are allocated"
         if needed == 0 and isinstance(size, int) and is_stack:
@@ -188,15 +197,30 @@ def _claim_block(p: Proof, block: Block, buffer: Buffer, aligned: Bits) -> None:
         ops = _with_size(op)
         padded = "" if gap == 0 else ", padding for alignment included"
         p.claim(Kind.UNDERSIZED, "bytes", enough, message + padded, needed + gap, size, *ops)
-        p.claim(Kind.OVERSIZED, "bytes", spare, message + padded, needed + _slack(gap), size, *ops)
-    with p.when(smt.negate(is_empty)):
-        _claim_alignment(p, block, aligned, access.alignment_of(p, p.op, type.element))
+        p.claim(
+            Kind.OVERSIZED,
+            "bytes",
+            spare,
+            message + padded,
+            needed + (padding if is_used else 0),
+            size,
+            *ops,
+        )
+    with p.when(is_used and smt.negate(is_empty)):
+        _claim_alignment(p, block, aligned, wanted)
     if block.family == DEVICE and len(block.event.operands) > 2:
         shared = int("hostShared" in p.op.attributes)
         flag = block.event.operands[2]
         message = "the flag for host-shared memory should be {expected}, but is {actual}"
         same = flag.is_true if shared else smt.negate(flag.is_true)
         p.claim(Kind.DESCRIPTOR, "host_shared", same, message, shared, flag.unsigned, op)
+
+
+def _is_plain(element: ir.Type, alignment: int) -> bool:
+    """Whether no lowering pads for this element, since any allocator suits it."""
+    is_signless = isinstance(element, ir.IntegerType) and element.is_signless
+    is_scalar = is_signless or isinstance(element, ir.IndexType) or llvm_types.float_width(element)
+    return bool(is_scalar) and alignment <= 8
 
 
 def _is_exact(size: Bits, needed: Term, gap: Term, p: Proof) -> bool:
@@ -210,7 +234,7 @@ def _is_exact(size: Bits, needed: Term, gap: Term, p: Proof) -> bool:
     return (
         is_wide
         and isinstance(padding, int)
-        and least <= padding <= min(smt.bounds(_slack(gap))[0], p.max_bytes)
+        and least <= padding <= min(smt.bounds(rounding_unit(gap))[0], p.max_bytes)
     )
 
 
@@ -221,22 +245,15 @@ def _with_size(op: ir.Operation) -> list[ir.Operation]:
     return [*(owner for owner in defining if owner.name == "llvm.mlir.constant"), op]
 
 
-def _most_bytes(p: Proof, block: Block, needed: Term, gap: Term) -> Term:
-    """The bytes, and the padding that is really used; an empty buffer may ask for one byte."""
-    most = smt.maximum(needed, 1) + _slack(gap)
-    if (
-        gap == 0
-        and block.derived
-        and access.alignment_of(p, p.op, p.op.results[0].type.element_type) == 1
-    ):
-        # MLIR pads by a whole unit of alignment, even when rounding to it moves nothing.
-        most += 1
+def _most_bytes(block: Block, needed: Term, padding: Term) -> Term:
+    """An empty buffer may ask for one byte, and aligned_alloc for a multiple of its alignment."""
+    most = smt.maximum(needed, 1) + padding
     if block.rounds_size:
         most += smt.modulo(-most, block.alignment)
     return most
 
 
-def _slack(gap: Term) -> Term:
+def rounding_unit(gap: Term) -> Term:
     """The unit to which a pointer is rounded up, given how far that moves it."""
     if isinstance(gap, int):
         return 0

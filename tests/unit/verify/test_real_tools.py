@@ -292,3 +292,35 @@ def test_a_large_module_is_shared_between_processes():
     ]
     assert faults(reports[0]) == dict.fromkeys(range(1, 900, 100), "oversized")
     assert reports[0] == reports[1]
+
+
+@pytest.mark.parametrize("flags", [[], CLEAN])
+def test_padding_stays_when_clean_up_removes_an_unused_pointer(flags):
+    source = """func.func @f(%n: index) {
+      %m = memref.alloc(%n) {alignment = 64} : memref<?xf32>
+      memref.dealloc %m : memref<?xf32>
+      return
+    }"""
+    right = Tool([need("mlir-opt-19"), *CONVERT, *flags]).run(source.encode()).output.decode()
+    assert faults(verify_pair(Source(source), Source(right))) == {}
+    assert (
+        faults(verify_pair(Source(source), Source(right.replace("(64 :", "(65 :", 1))))[2]
+        != "unknown"
+    )
+
+
+def test_a_wrong_value_from_an_inlined_function_is_not_proved():
+    source = """func.func private @g(%m: memref<?x?xf32>) -> index {
+      %c1 = arith.constant 1 : index
+      %d = memref.dim %m, %c1 : memref<?x?xf32>
+      return %d : index
+    }
+    func.func @f(%m: memref<?x?xf32>) -> index {
+      %d = call @g(%m) : (memref<?x?xf32>) -> index
+      return %d : index
+    }"""
+    right = Tool([need("mlir-opt-19"), "--inline", *CONVERT]).run(source.encode()).output.decode()
+    assert faults(verify_pair(Source(source), Source(right))) == {}
+    assert faults(verify_pair(Source(source), Source(right.replace("[3, 1]", "[3, 0]")))) == {
+        3: "unknown"
+    }
