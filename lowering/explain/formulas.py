@@ -25,11 +25,15 @@ def span(offset: Amount, sizes: Sequence[Amount], strides: Sequence[Amount]) -> 
     parts = [offset, 1]
     for size, stride in zip(sizes, strides, strict=True):
         reach = product([size - 1 if isinstance(size, int) else f"{size} - 1", stride])
-        if isinstance(stride, str) and reach:
+        if stride == 1:
+            parts += [size, -1]
+        elif isinstance(stride, str) and reach:
             parts.append(f"max(0, {reach})")
         elif isinstance(stride, int) and stride > 0:
             parts.append(reach)
     constant = sum(part for part in parts if isinstance(part, int))
-    highest = " + ".join([*(part for part in parts if isinstance(part, str)), str(constant)])
+    highest = " + ".join(part for part in parts if isinstance(part, str)) or "0"
+    if constant:
+        highest += f" {'+-'[constant < 0]} {abs(constant)}"
     empty = " or ".join(f"{size} == 0" for size in sizes if isinstance(size, str))
     return f"0 if {empty} else {highest}" if empty else highest

@@ -9,11 +9,13 @@ from typing import TYPE_CHECKING
 from mlir import ir
 
 from lowering import smt
+from lowering.ir.types import static
 from lowering.lint.program import Node
-from lowering.lint.unknowns import home, width_of
+from lowering.lint.unknowns import product, width_of
 from lowering.lint.world import Kind, Memref, is_empty
 from lowering.semantics import integers
 from lowering.semantics.affine import apply_map
+from lowering.semantics.buffers import filled
 from lowering.semantics.values import Bits
 from lowering.smt import Term
 
@@ -101,7 +103,7 @@ def _unless_by_zero(frame: Frame, value: ir.Value, result: Term, divisors: list[
     low, high = smt.bounds(result)
     limits = (low, max(high, low + 1))
     return smt.ite(
-        by_zero, frame.world.variable(Kind.OPAQUE, limits, frame, home(frame, value)), result
+        by_zero, frame.world.variable(Kind.OPAQUE, limits, frame, frame.program.home(value)), result
     )
 
 
@@ -121,6 +123,31 @@ def _affine(frame: Frame, node: Node, value: ir.Value) -> Term:
     return _unless_by_zero(frame, value, result, divisors)
 
 
+def _basis(frame: Frame, node: Node, dynamic: list[ir.Value], rank: int) -> tuple[Term, ...]:
+    """The extents of all dimensions but the outermost, which need not be stated."""
+    stated = map(static, node.op.attributes["static_basis"])
+    extents = filled(stated, map(frame.term, dynamic))
+    return extents[len(extents) - rank + 1 :]
+
+
+def _delinearize(frame: Frame, node: Node, value: ir.Value) -> Term | None:
+    if "static_basis" not in node.op.attributes:
+        return None
+    linear, *dynamic = node.op.operands
+    basis = _basis(frame, node, dynamic, len(node.op.results))
+    number = ir.OpResult(value).result_number
+    result = smt.floor_div(frame.term(linear), product(basis[number:]))
+    if number:
+        result = smt.modulo(result, basis[number - 1])
+    return _unless_by_zero(frame, value, result, list(basis))
+
+
+def _linearize(frame: Frame, node: Node, value: ir.Value) -> Term:
+    indices, dynamic = node.operand_groups()
+    basis = _basis(frame, node, dynamic, len(indices))
+    return smt.total(frame.term(index) * product(basis[d:]) for d, index in enumerate(indices))
+
+
 def extreme(terms: list[Term], greatest: bool) -> Term:
     found = terms[0]
     for term in terms[1:]:
@@ -138,5 +165,7 @@ OPS: dict[str, Rule] = {
     **dict.fromkeys(["affine.apply", "affine.min", "affine.max"], _affine),
     **dict.fromkeys(["vector.vscale", "llvm.intr.vscale"], _vscale),
     "builtin.unrealized_conversion_cast": _conversion,
+    "affine.delinearize_index": _delinearize,
+    "affine.linearize_index": _linearize,
     "llvm.mlir.zero": lambda frame, node, value: 0,
 }

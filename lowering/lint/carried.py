@@ -11,7 +11,7 @@ from lowering import smt
 from lowering.lint import arithmetic, flow
 from lowering.lint.branches import graph_of
 from lowering.lint.program import Block, Node, Program
-from lowering.lint.unknowns import home, terms_in, unknown, width_of
+from lowering.lint.unknowns import terms_in, unknown, width_of
 from lowering.lint.world import Kind, Memref
 from lowering.semantics import integers
 from lowering.smt import Term
@@ -111,7 +111,7 @@ def _sources(program: Program, value: ir.Value) -> list[ir.Value]:
 
 def _is_fixed(frame: Frame, head: Block, value: ir.Value, depth: int = 5) -> bool:
     """Whether `value` is the same on every trip."""
-    if not is_inside(frame.program, home(frame, value), head):
+    if not is_inside(frame.program, frame.program.home(value), head):
         return True
     node = frame.program.definition(value)
     return (

@@ -8,10 +8,12 @@ from typing import TYPE_CHECKING, NamedTuple
 from mlir import ir
 
 from lowering import smt
+from lowering.ir.types import is_memref
 from lowering.lint import launches, loops
 from lowering.lint.branches import FORKS, JUMPS, SWITCHES, Edge, graph_of, returning_blocks
 from lowering.lint.program import ASSERTS, CALLS, CHOOSERS, STOPS, Block, Node
 from lowering.lint.unknowns import is_unwieldy
+from lowering.lint.world import is_empty
 from lowering.semantics.affine import apply_map
 from lowering.smt import Cond, Term
 
@@ -30,9 +32,25 @@ _SCOPES = frozenset(
         "omp.single",
         "omp.master",
         "omp.critical",
+        "omp.masked",
+        "omp.task",
+        "omp.taskgroup",
+        "omp.sections",
+        "omp.section",
+        "omp.simd",
+        "omp.target",
+        "omp.teams",
+        "omp.distribute",
+        "acc.data",
+        "acc.kernels",
+        "acc.parallel",
+        "acc.serial",
+        "gpu.warp_execute_on_lane_0",
         "scf.forall.in_parallel",
     ]
 )
+# Ops whose region runs unless an operand is empty.
+_ELEMENTWISE = frozenset({"linalg.generic", "linalg.map", "linalg.reduce"})
 
 
 class Guard(NamedTuple):
@@ -105,12 +123,21 @@ def on_entry(frame: Frame, block: Block) -> list[Guard]:
         return [Guard(takes(frame, owner, number))]
     if owner.name == "gpu.launch":
         return [Guard(frame.once(launches.threads, owner).exist)]
+    if owner.name in _ELEMENTWISE and (runs := _has_elements(frame, owner)) is not None:
+        return [Guard(runs)]
     if owner.name != "scf.while":
         return [Guard(frame.world.opaque_condition(frame, block))]
     head = owner.regions[0][0]
     if block is head:
         return [Guard(frame.once(loops.came_round, head), is_inevitable=True)]
     return [Guard(_passes_test(frame, head), True), Guard(loops.test_of(frame, head))]
+
+
+def _has_elements(frame: Frame, node: Node) -> Cond | None:
+    shaped = [value for value in node.op.operands if isinstance(value.type, ir.ShapedType)]
+    if not all(is_memref(value.type) for value in shaped):
+        return None
+    return smt.all_of(*[smt.negate(is_empty(frame.memref(value).sizes)) for value in shaped])
 
 
 def _passes_test(frame: Frame, head: Block) -> Cond:

@@ -66,7 +66,7 @@ def lint(source: Source | str | bytes, options: Options = _DEFAULTS) -> Report:
     source = source if isinstance(source, Source) else Source(source)
     module = source.parse(bindings.make_context(allow_unregistered=True))
     chosen = [r for r in rules.ALL.values() if r.name in {*options.select} - {*options.ignore}]
-    wanted = stack.USERS.union(*[rule.ops for rule in chosen])
+    wanted = stack.USERS.union([stack.RESTORE], *[rule.ops for rule in chosen])
     program = Program(module.operation, wanted, options.index_bitwidth)
     for function in program.functions:
         if function.name is None:

@@ -13,7 +13,7 @@ from lowering.lint import carried, flow, guards
 from lowering.lint.arithmetic import extreme
 from lowering.lint.branches import graph_of
 from lowering.lint.program import Block, Node
-from lowering.lint.unknowns import size_limit
+from lowering.lint.unknowns import size_limit, width_of
 from lowering.lint.world import Kind, Memref
 from lowering.semantics.affine import apply_map
 from lowering.semantics.buffers import filled
@@ -61,14 +61,19 @@ def counted(frame: Frame, node: Node) -> Counted:
         for d, bounds in enumerate(_bounds(frame, node))
     ]
     tests = [test for r in ranges for test in (smt.gt(r.step, 0), smt.lt(r.position, r.stop))]
-    return Counted(ranges, smt.all_of(*tests))
+    # This follows from the others, but is linear where they are not.
+    starts = [smt.lt(r.start, r.stop) for r in ranges if not isinstance(r.step, int)]
+    return Counted(ranges, smt.all_of(*starts, *tests))
 
 
 def _bounds(frame: Frame, node: Node) -> list[tuple[Term, Term, Term]]:
     op, name = node.op, node.name
     if name == "scf.for":
         operands = op.operands
-        return [(frame.term(operands[0]), frame.term(operands[1]), frame.term(operands[2]))]
+        terms = [frame.term(operands[0]), frame.term(operands[1]), frame.term(operands[2])]
+        if "unsignedCmp" in op.attributes:
+            terms = [smt.unsigned(term, width_of(frame, operands[0].type) or 64) for term in terms]
+        return [(terms[0], terms[1], terms[2])]
     attributes = op.attributes
     if name in ("affine.parallel", "omp.loop_nest"):
         terms = [frame.term(operand) for operand in op.operands]

@@ -143,6 +143,10 @@ class Program:
         owner = value.owner
         return self.blocks[owner] if isinstance(owner, ir.Block) else self.nodes[owner.operation]
 
+    def home(self, value: ir.Value) -> Block:
+        made_by = self.definition(value)
+        return made_by.block if isinstance(made_by, Node) else made_by
+
     def target_at(self, module: ir.Operation) -> Target:
         """Like modules share one, and with it what is known of each type."""
         key = Target.attributes_at(module)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import itertools
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from mlir import ir
@@ -11,16 +13,21 @@ from lowering.ir.types import UnsupportedError
 from lowering.lint import loops
 from lowering.lint.branches import graph_of
 from lowering.lint.frame import Frame
-from lowering.lint.program import Block, Node, Program
+from lowering.lint.program import Block, Function, Node, Program
 from lowering.lint.unknowns import is_unwieldy, product, size_limit
 from lowering.lint.world import Kind
 from lowering.semantics.buffers import laid_out
 from lowering.smt import Term
 
 # Those but for the alloca take stack only for an unranked result, whose descriptor lies there.
-USERS = frozenset({"memref.alloca", "memref.cast", "memref.memory_space_cast"})
+USERS = frozenset(
+    {"memref.alloca", "memref.cast", "memref.memory_space_cast", "memref.reshape", "func.call"}
+)
+RESTORE = "llvm.intr.stackrestore"
 # Their regions release the stack, or run on another.
-SCOPES = frozenset({"memref.alloca_scope", "gpu.launch", "async.execute", "omp.parallel"})
+SCOPES = frozenset(
+    {"memref.alloca_scope", "gpu.launch", "async.execute", "omp.parallel", "omp.task"}
+)
 _MOST_SUMMED = 4096
 
 
@@ -35,20 +42,22 @@ class Repeat(NamedTuple):
 def uses_stack(node: Node) -> bool:
     return node.name == "memref.alloca" or (
         node.name in USERS
-        and isinstance(node.op.results[0].type, ir.UnrankedMemRefType)
+        and any(isinstance(result.type, ir.UnrankedMemRefType) for result in node.op.results)
         and (node.name != "memref.cast" or isinstance(node.op.operands[0].type, ir.MemRefType))
     )
 
 
 def bytes_taken(frame: Frame, node: Node) -> Term:
     module, result = frame.function.module, node.op.results[0]
-    sizes = frame.memref(result).sizes or ()
+    if node.name == "memref.cast":
+        return module.target.storage(node.op.operands[0].type).size
     if node.name != "memref.alloca":
-        ranked = node.op.operands[0].type
-        if isinstance(ranked, ir.MemRefType):
-            return module.target.storage(ranked).size
-        return 2 * module.target.layout.pointer().bits // 8 + 8 * (1 + 2 * len(sizes))
-    elements = product(sizes)
+        # Where a rank is unknown, this is the least that its descriptor takes.
+        unranked = (r for r in node.op.results if isinstance(r.type, ir.UnrankedMemRefType))
+        ranks = [len(frame.memref(r).sizes or ()) for r in unranked]
+        pointer, index = module.target.layout.pointer().bits, module.target.index_width
+        return sum(2 * pointer + index * (1 + 2 * rank) for rank in ranks) // 8
+    elements = product(frame.memref(result).sizes or ())
     try:
         facts = frame.program.facts(result.type)
         storage = module.target.storage(facts.element)
@@ -61,18 +70,25 @@ def bytes_taken(frame: Frame, node: Node) -> Term:
     return elements * storage.size * (frame.world.vscale(frame) if storage.scalable else 1)
 
 
-def loop_heads(program: Program, node: Node) -> list[Block]:
+def loop_heads(program: Program, node: Node) -> Iterator[Block]:
     """The loops around `node`, innermost first, out to where its stack is released."""
-    heads = []
+    restoring = program.once(_restoring_loops, node.block.function)
+    return itertools.takewhile(lambda head: head not in restoring, _heads(program, node))
+
+
+def _restoring_loops(program: Program, function: Function) -> set[Block | None]:
+    return {next(_heads(program, node), None) for node in function.sites if node.name == RESTORE}
+
+
+def _heads(program: Program, node: Node) -> Iterator[Block]:
     for block in node.block.nest():
         if len(block.region) > 1:
-            heads += graph_of(program, block).heads_around(block)
+            yield from graph_of(program, block).heads_around(block)
         owner = block.owner
         if owner is None or owner.name in SCOPES:
             break
         if owner.name in loops.COUNTED or owner.name == "scf.while":
-            heads.append(owner.regions[0][0])
-    return heads
+            yield owner.regions[0][0]
 
 
 def repeats(frame: Frame, node: Node) -> list[Repeat]:
@@ -105,7 +121,7 @@ def unknown_trips(frame: Frame, head: Block) -> Term:
 def total(frame: Frame, node: Node, each: Term) -> Term:
     """The most that `node` holds at once, if each trip takes `each` bytes."""
     found = each
-    for head, counter, known in repeats(frame, node):
+    for head, counter, known in frame.once(repeats, node):
         trips = frame.once(unknown_trips, head) if known is None else known
         (atom,) = smt.leaves(counter)
         if atom not in smt.leaves(found):

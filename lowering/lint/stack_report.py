@@ -59,7 +59,7 @@ def _peak(frame: Frame) -> Term:
 
 
 def _runs_one_region_once(frame: Frame, node: Node) -> bool:
-    return node.name in CHOOSERS and not stack.loop_heads(frame.program, node)
+    return node.name in CHOOSERS and not any(stack.loop_heads(frame.program, node))
 
 
 def _largest(frame: Frame, terms: list[Term]) -> Term:

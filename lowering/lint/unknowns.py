@@ -10,7 +10,7 @@ from mlir import ir
 
 from lowering import smt
 from lowering.ir.types import UnsupportedError, is_memref
-from lowering.lint.program import Block, Node
+from lowering.lint.program import Node
 from lowering.lint.world import Kind, Memref, Origin
 from lowering.semantics.values import signed_max
 from lowering.smt import Cond, Term
@@ -58,7 +58,7 @@ def unknown(
     high = max(signed_max(width), 1)
     is_count = kind is Kind.INPUT and isinstance(value.type, ir.IndexType)
     low = 0 if is_count or width == 1 else -high - 1
-    block = home(frame, value)
+    block = frame.program.home(value)
     return frame.world.variable(kind, (low, high), frame, block, value, None, depends_on)
 
 
@@ -69,13 +69,8 @@ def unknown_size(
     kind: Kind,
     depends_on: Iterable[Term | Cond] = (),
 ) -> Term:
-    limits, block = (0, size_limit(frame)), home(frame, value)
+    limits, block = (0, size_limit(frame)), frame.program.home(value)
     return frame.world.variable(kind, limits, frame, block, value, dimension, depends_on)
-
-
-def home(frame: Frame, value: ir.Value) -> Block:
-    made_by = frame.program.definition(value)
-    return made_by.block if isinstance(made_by, Node) else made_by
 
 
 def terms_in(value: Term | Memref) -> tuple[Term, ...]:

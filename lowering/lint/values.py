@@ -9,7 +9,7 @@ from mlir import ir
 
 from lowering import smt
 from lowering.ir.types import is_memref
-from lowering.lint import arithmetic, flow, launches, loops, memory, memrefs
+from lowering.lint import arithmetic, flow, launches, loops, memory, memrefs, tensors
 from lowering.lint.program import CALLS, Block, Node
 from lowering.lint.unknowns import is_unwieldy, terms_in, unknown, width_of
 from lowering.lint.world import Kind, Memref
@@ -19,10 +19,11 @@ from lowering.smt import Term
 if TYPE_CHECKING:
     from lowering.lint.frame import Frame
 
-_OPS = {**arithmetic.OPS, **memrefs.OPS, **memory.OPS, **launches.OPS}
+_OPS = {**arithmetic.OPS, **memrefs.OPS, **memory.OPS, **launches.OPS, **tensors.OPS}
 # Floats are not followed, and a test of one is taken to go either way.
 _FLOAT_TESTS = frozenset({"arith.cmpf", "llvm.fcmp"})
-_UNDEFINED = frozenset({"ub.poison", "llvm.mlir.poison", "llvm.mlir.undef"})
+# These have no operands, and yet are not inputs.
+_NOT_INPUTS = frozenset({"ub.poison", "llvm.mlir.poison", "llvm.mlir.undef", "linalg.index"})
 
 
 def evaluate(frame: Frame, value: ir.Value) -> Term | Memref:
@@ -64,7 +65,7 @@ def _unmodelled(frame: Frame, made_by: Node | Block, value: ir.Value) -> Term | 
         is_input = made_by.callee is not None and not made_by.callee.body
     else:
         is_source = not (len(operands) or made_by.regions or "value" in made_by.op.attributes)
-        is_input = name in _FLOAT_TESTS or (is_source and name not in _UNDEFINED)
+        is_input = name in _FLOAT_TESTS or (is_source and name not in _NOT_INPUTS)
     if is_input:
         return _from_outside(frame, made_by, value)
     return unknown(frame, value, Kind.OPAQUE, _terms(frame, operands))

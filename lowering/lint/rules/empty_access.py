@@ -5,12 +5,12 @@ from __future__ import annotations
 from mlir import ir
 
 from lowering import smt
-from lowering.lint import loops, memory
+from lowering.lint import memory, tiles
+from lowering.lint.certainty import certain
 from lowering.lint.frame import Frame
 from lowering.lint.program import Node, Program
-from lowering.lint.reasoning import Witness
 from lowering.lint.site import Context, Rule, Settings, shape_text
-from lowering.lint.world import ALLOCATIONS, Kind, is_empty
+from lowering.lint.world import ALLOCATIONS, is_empty
 from lowering.report import Finding, note
 from lowering.smt import Cond
 
@@ -48,38 +48,23 @@ def _is_unmasked(transfer: Node) -> bool:
 
 
 def _emptiness(frame: Frame, buffer: ir.Value) -> Cond:
-    memref = frame.memref(buffer)
-    allocated_empty = [
-        smt.all_of(when, is_empty(origin.sizes))
-        for when, origin in memref.origins
-        if origin.sizes != memref.sizes and origin.op_name in ALLOCATIONS
-    ]
-    return smt.any_of(is_empty(memref.sizes), *allocated_empty)
+    return smt.any_of(is_empty(frame.memref(buffer).sizes), _allocated_empty(frame, buffer))
 
 
-def _witness(context: Context, node: Node, empty: Cond) -> Witness | None:
-    frame = context.frame
-    if context.must(node, empty):
-        return context.can(node, empty)
-    if frame.world.kinds(empty) != {Kind.COUNTER} or not _counts_this_op(frame, node, empty):
-        return None
-    # A size that only the trip decides is as certain as that trip: the first, or any of a
-    # loop whose bounds are fixed.
-    facts = context.reasoner.facts(frame.path(node), empty)
-    is_fixed = frame.world.kinds(*facts) == {Kind.COUNTER}
-    return context.can(node, empty) if is_fixed or frame.world.samples[0].holds(empty) else None
-
-
-def _counts_this_op(frame: Frame, node: Node, empty: Cond) -> bool:
-    """After its loop, a counter is the number of trips, which need not take every value."""
-    counters = (frame.world.unknowns[atom] for atom in smt.leaves(empty))
-    return all(loops.is_within(frame, node.block, c.frame, c.block) for c in counters)
+def _allocated_empty(frame: Frame, buffer: ir.Value) -> Cond:
+    while (view := tiles.subview(frame.program, buffer)) is not None:
+        buffer = view.op.operands[0]
+    origins = frame.memref(buffer).origins
+    return smt.any_of(
+        *[smt.all_of(when, is_empty(o.sizes)) for when, o in origins if o.op_name in ALLOCATIONS]
+    )
 
 
 def _check(context: Context, node: Node) -> Finding | None:
     buffer = node.op.operands[_ACCESSES[node.name]]
-    empty = context.frame.once(_emptiness, buffer)
-    if empty is False or (witness := _witness(context, node, empty)) is None:
+    is_swept = tiles.is_swept(context.frame, node.block, buffer)
+    empty = context.frame.once(_allocated_empty if is_swept else _emptiness, buffer)
+    if empty is False or (witness := certain(context, node, empty)) is None:
         return None
     memref, model = context.frame.memref(buffer), witness.model
     sizes = [model.value(size) for size in memref.sizes or ()]

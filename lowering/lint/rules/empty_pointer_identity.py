@@ -9,7 +9,7 @@ from lowering.lint import arithmetic, flow, memory
 from lowering.lint.frame import Frame
 from lowering.lint.program import Node, Program
 from lowering.lint.site import Context, Rule, Settings
-from lowering.lint.world import ALLOCATIONS, Origin, is_empty
+from lowering.lint.world import ALLOCATIONS, Kind, Origin, is_empty
 from lowering.report import Finding, note
 from lowering.runtimes import ZeroSize
 from lowering.semantics.integers import COMPARISONS
@@ -17,6 +17,9 @@ from lowering.smt import Cond
 
 _EXTRACT = "memref.extract_aligned_pointer_as_index"
 _DEALLOC = "bufferization.dealloc"
+_KEEP_THE_BASE = arithmetic.CASTS | arithmetic.ADDS | {"llvm.inttoptr", "llvm.ptrtoint"}
+# These are 0 when their operands are equal.
+_DIFFERENCES = arithmetic.SUBTRACTS | {"arith.xori", "index.xor", "llvm.xor"}
 _MOST_VALUES = 500
 
 # The buffers whose address a value may be, and when.
@@ -54,7 +57,7 @@ def _addresses(frame: Frame, value: ir.Value) -> Addresses:
         if isinstance(node, Node) and name == _EXTRACT:
             origins = frame.memref(node.op.operands[0]).origins
             found += [(smt.all_of(when, taken), origin) for taken, origin in origins]
-        elif isinstance(node, Node) and (name in arithmetic.CASTS or name == "llvm.inttoptr"):
+        elif isinstance(node, Node) and name in _KEEP_THE_BASE:
             pending += [flow.Choice(when, frame, operand) for operand in node.op.operands]
         elif isinstance(node, Node) and name in memory.LOADS:
             # MLIR's deallocation puts the addresses in a buffer and compares them in a helper.
@@ -81,6 +84,35 @@ def _why_shared(settings: Settings, origin: Origin) -> str | None:
     return f"{request.function} gives an empty buffer no address of its own"
 
 
+def _compared(frame: Frame, comparison: Node) -> list[ir.Value]:
+    """Its operands, taking `p - q == 0` as `p == q`."""
+    operands = list(comparison.op.operands)
+    for one, other in (operands, operands[::-1]):
+        node = frame.program.definition(one)
+        if isinstance(node, Node) and node.name in _DIFFERENCES and frame.term(other) == 0:
+            return list(node.op.operands)
+    return operands
+
+
+def _matters(frame: Frame, test: ir.Value) -> Cond:
+    """When a test's answer is used, which in `n != 0 && p == q` is not always."""
+    ways: list[Cond] = []
+    for use in test.uses:
+        user, number = frame.program.nodes[use.owner.operation], use.operand_number
+        if user.name in ("arith.andi", "llvm.and", "arith.ori", "llvm.or"):
+            deciding, needed = user.op.operands[1 - number], "and" in user.name
+        elif user.name in flow.SELECTS and number:
+            deciding, needed = user.op.operands[0], number == 1
+        else:
+            return True
+        holds = frame.holds(deciding)
+        # What is not modelled excuses nothing.
+        is_opaque = Kind.OPAQUE in frame.world.kinds(holds)
+        here = is_opaque or (holds if needed else smt.negate(holds))
+        ways.append(smt.all_of(here, frame.once(_matters, user.op.results[0])))
+    return smt.any_of(*ways) if ways else True
+
+
 def _suspects(context: Context, node: Node) -> Addresses:
     """The buffers that `node` compares with something else."""
     frame = context.frame
@@ -90,7 +122,7 @@ def _suspects(context: Context, node: Node) -> Addresses:
         if len(sides) < 2:
             return []
     else:
-        operands = list(node.op.operands)
+        operands = _compared(frame, node)
         sides = [frame.once(_addresses, operand) for operand in operands]
         if not any(sides) or (not all(sides) and not _tests_equality(node)):
             return []
@@ -108,11 +140,12 @@ def _check(context: Context, node: Node) -> Finding | None:
         if (why := _why_shared(context.settings, origin)) is None:
             continue
         empty = smt.all_of(when, is_empty(origin.sizes))
-        if (witness := context.can(node, empty)) is not None:
+        used = node.name == _DEALLOC or context.frame.once(_matters, node.op.results[0])
+        if (witness := context.can(node, smt.all_of(empty, used))) is not None:
             is_certain = context.must(node, empty)
-            remedy = "compare the sizes too, or allocate at least one element"
+            remedy = "test the size first, or allocate at least one element"
             if origin.op_name != "memref.alloca":
-                remedy = "lower with memref-opt --zero-size=promote, or compare the sizes too"
+                remedy = "lower with memref-opt --zero-size=promote, or test the size first"
             made = (
                 [note("the buffer comes from here", context.position(origin.node))]
                 if origin.node

@@ -8,11 +8,12 @@ from lowering import smt
 from lowering.ir.target import Target
 from lowering.ir.types import UnsupportedError
 from lowering.lint import memory
+from lowering.lint.certainty import certain
 from lowering.lint.paths import has_tests
 from lowering.lint.program import FUNCTIONS, Function, Node, Program
 from lowering.lint.site import Context, Rule, Settings, number_text, shape_text
 from lowering.lint.unknowns import product, size_limit
-from lowering.lint.world import ALLOCATIONS
+from lowering.lint.world import ALLOCATIONS, Kind, is_empty
 from lowering.report import Finding
 from lowering.semantics.buffers import laid_out
 from lowering.semantics.values import signed_max
@@ -20,6 +21,8 @@ from lowering.smt import Term
 
 _REMEDY = "split the buffer, or lower with a wider index"
 _MAKERS = (ALLOCATIONS - {"bufferization.clone"}) | memory.VIEWS
+# Ops whose dynamic sizes are not bounded by those of another buffer.
+_SIZED = ALLOCATIONS | {"memref.reinterpret_cast"}
 
 
 def _bytes(program: Program, target: Target, type: ir.Type, sizes: tuple[Term, ...]) -> Term:
@@ -69,7 +72,7 @@ def _fault_of(program: Program, target: Target, type: ir.Type, is_view: bool) ->
 
 def _concerns(program: Program, settings: Settings, node: Node) -> bool:
     types = _stated_types(node)
-    if node.name in ALLOCATIONS and None in (program.shape(types[0]) or ()):
+    if node.name in _SIZED and None in (program.shape(types[0]) or ()):
         return True
     return any(_static_fault(program, node, type) for type in types)
 
@@ -81,7 +84,8 @@ def _is_plainly_small(context: Context, node: Node, sizes: tuple[Term, ...]) -> 
     target, type = frame.function.module.target, node.op.results[0].type
     total = frame.program.once(_bytes, target, type, values)
     fits = all(isinstance(n, int) and 0 <= n <= size_limit(frame) for n in (total, *values))
-    return fits and (values == sizes or not has_tests(frame, node))
+    is_uniform = Kind.COUNTER not in frame.world.kinds(*sizes)
+    return fits and (values == sizes or (is_uniform and not has_tests(frame, node)))
 
 
 def _check(context: Context, node: Node) -> Finding | None:
@@ -95,23 +99,27 @@ def _check(context: Context, node: Node) -> Finding | None:
     terms = frame.memref(node.op.results[0]).sizes or ()
     if _is_plainly_small(context, node, terms):
         return None
-    total = _bytes(frame.program, target, type, terms)
+    total = _bytes(frame.program, target, type, terms) if node.name in ALLOCATIONS else 0
     unfit = smt.any_of(*[smt.negate(smt.within(size, 0, limit)) for size in terms])
     hazard = smt.any_of(unfit, smt.gt(total, limit))
-    witness = context.can(node, hazard, trusting=True) if context.must(node, hazard) else None
+    witness = certain(context, node, hazard, trusting=True)
+    is_certain = witness is not None
+    if not is_certain and context.must(node, smt.any_of(hazard, is_empty(terms))):
+        witness = context.can(node, hazard, trusting=True)
     if witness is None:
         return None
     model = witness.model
     sizes = [model.value(size) for size in terms]
+    shaped, remedy = f"{node.name} of shape {shape_text(sizes)}", _REMEDY
     if min(sizes) < 0:
         message = f"{node.name} is given the negative size {min(sizes)}"
-        return context.finding(node, message + context.when(witness), "a size is never below 0")
-    message = f"{node.name} of shape {shape_text(sizes)} "
-    if model.holds(unfit):
-        message += "has a size that"
+        remedy = "a size is never below 0"
+    elif model.holds(unfit):
+        message = f"{shaped} has a size that does not fit {index}"
     else:
-        message += f"takes {number_text(model.value(total))} bytes, which"
-    return context.finding(node, f"{message} does not fit {index}{context.when(witness)}", _REMEDY)
+        taken = number_text(model.value(total))
+        message = f"{shaped} takes {taken} bytes, which does not fit {index}"
+    return context.finding(node, message + context.when(witness), remedy, is_certain=is_certain)
 
 
 RULE = Rule(

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 from lowering import smt
 from lowering.ir.types import UnsupportedError
 from lowering.lint import loops, stack
@@ -13,38 +15,50 @@ from lowering.lint.site import Context, Rule, Settings, number_text
 from lowering.lint.world import Kind
 from lowering.report import Finding
 from lowering.smt import Cond, Term
+from lowering.smt.terms import ATOMS, Formula, Op
 
 _DEEP = 6
 
 
 def _concerns(program: Program, settings: Settings, node: Node) -> bool:
-    return stack.uses_stack(node) and bool(stack.loop_heads(program, node))
+    return stack.uses_stack(node) and any(stack.loop_heads(program, node))
 
 
-def _on_most_trips(context: Context, path: Path, counter: Term) -> Cond:
-    """That `path` was taken on earlier trips too. What runs on one trip only does not pile up."""
+def _times_taken(context: Context, path: Path, counter: Term) -> tuple[Term, Cond]:
+    """How often `path` was taken so far, and when. What runs on one trip does not pile up."""
     facts = [
         f for f in context.reasoner.facts(path, counter) if smt.leaves(counter) <= smt.leaves(f)
     ]
-    taken = smt.all_of(*facts)
-
-    def lately(trip: Term) -> Cond:
-        near = (loops.at_trip(counter, trip - back).cond(taken) for back in (1, 2, 3, 4))
-        return smt.any_of(*near)
-
     # A loop's own bound holds on every trip before one that meets it.
     if len(facts) < 2:
-        return True
-    return smt.any_of(
-        smt.le(counter, 8), smt.all_of(lately(counter), lately(smt.floor_div(counter, 2)))
-    )
+        return counter, True
+    taken, period = smt.all_of(*facts), _period(facts, counter)
+    times = smt.floor_div(counter + period - 1, period)
+    earlier = (counter - period, counter - period * smt.floor_div(times, 2))
+    again = smt.all_of(*[loops.at_trip(counter, trip).cond(taken) for trip in earlier])
+    return times, smt.any_of(smt.le(times, 1), again)
+
+
+def _period(facts: list[Cond], counter: Term) -> int:
+    """One trip in how many meets tests such as `i % 8 == 0`."""
+    periods = []
+    for fact in facts:
+        if isinstance(fact, Formula) and fact.op not in (Op.ALL, Op.ANY):
+            for atom in {ATOMS[key] for monomial in fact.args[0].parts for key in monomial}:
+                if atom.op is Op.WRAP and (fact.op is Op.EQ or atom.args[1] == 2):
+                    term, modulus, _ = atom.args
+                    step = loops.at_trip(counter, counter + 1).term(term) - term
+                    if isinstance(step, int):
+                        periods.append(modulus // math.gcd(modulus, step))
+    return math.lcm(*periods)
 
 
 def _with_few_trips(
-    frame: Frame, path: Path, repeats: list[stack.Repeat], held: Term, limit: int
+    frame: Frame, path: Path, repeats: list[stack.Repeat], each: Term, limit: int
 ) -> Witness | None:
     """A deep nest is too much for the solver, and seldom needs it."""
     sample, counters = frame.world.samples[0], smt.leaves(*[r.counter for r in repeats])
+    held = each * smt.product(repeat.counter for repeat in repeats)
     for trips in (2, 4, 16):
         model = smt.Model({**sample.values, **dict.fromkeys(counters, trips)})
         if model.value(held) > limit and path.is_taken_by(model):
@@ -57,12 +71,13 @@ def _exceeds(context: Context, node: Node, each: Term) -> Witness | None:
     total = _total(frame, node, each)
     if total is not None and smt.bounds(total)[1] <= limit:
         return None
-    repeats = stack.repeats(frame, node)
-    path, held = frame.path(node), each * smt.product(repeat.counter for repeat in repeats)
-    if len(repeats) > _DEEP and (witness := _with_few_trips(frame, path, repeats, held, limit)):
+    repeats = frame.once(stack.repeats, node)
+    path = frame.path(node)
+    if len(repeats) > _DEEP and (witness := _with_few_trips(frame, path, repeats, each, limit)):
         return witness
-    often = [_on_most_trips(context, path, repeat.counter) for repeat in repeats]
-    witness = context.can(node, smt.all_of(*often, smt.gt(held, limit)), trusting=True)
+    times, often = zip(*[_times_taken(context, path, r.counter) for r in repeats], strict=True)
+    hazard = smt.all_of(*often, smt.gt(each * smt.product(times), limit))
+    witness = context.can(node, hazard, trusting=True)
     # Where trips shrink as they go, no one trip shows the total.
     if witness is None and isinstance(total, int) and not has_tests(frame, node):
         return context.can(node, True, trusting=True)
@@ -82,6 +97,8 @@ def _neighbours(frame: Frame, block: Block) -> list[Node]:
 
 def _check(context: Context, node: Node) -> Finding | None:
     frame, names = context.frame, context.names
+    if frame.path(node).is_dead:
+        return None
     own = each = stack.bytes_taken(frame, node)
     witness = _exceeds(context, node, each)
     what = "memref.alloca" if node.name == "memref.alloca" else "this unranked descriptor"
@@ -93,11 +110,11 @@ def _check(context: Context, node: Node) -> Finding | None:
             witness = _exceeds(context, node, each)
     if witness is None:
         return None
-    limit, repeats = context.settings.stack_limit, stack.repeats(frame, node)
+    limit, repeats = context.settings.stack_limit, frame.once(stack.repeats, node)
     total = _total(frame, node, each)
     message = f"{what} takes {names.formula(frame.world, each)} bytes of stack on each trip"
     is_fixed = isinstance(total, int) and frame.world.kinds(*witness.conditions) <= {Kind.COUNTER}
-    if is_fixed and isinstance(total, int):
+    if is_fixed and isinstance(total, int) and not has_tests(frame, node):
         count = f"{number_text(total // each)} trips" if isinstance(each, int) else "its trips"
         message += f"; {count} take {number_text(total)} bytes, over the limit of {limit}"
     else:

@@ -376,3 +376,23 @@ func.func @under_a_test_of_data(%m: memref<0xf32>, %data: memref<4xi32>) {
   }
   return
 }
+func.func @tiles(%m: memref<?x?xf32>, %n: index) {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %minus1 = arith.constant -1 : index
+  %none = arith.subi %n, %n : index
+  %tile = memref.subview %m[%n, %n][%n, %none][1, 1] : memref<?x?xf32> to memref<?x?xf32, strided<[?, 1], offset: ?>>
+  %empty = memref.alloc(%n, %none) : memref<?x?xf32>
+  %beyond = memref.subview %empty[%n, %n][%n, %n][1, 1] : memref<?x?xf32> to memref<?x?xf32, strided<[?, 1], offset: ?>>
+  scf.for %i = %c0 to %n step %c1 {
+    %0 = memref.load %tile[%i, %i] : memref<?x?xf32, strided<[?, 1], offset: ?>> // error
+    %1 = memref.load %beyond[%i, %i] : memref<?x?xf32, strided<[?, 1], offset: ?>> // error
+    scf.for %j = %c0 to %none step %c1 {
+      %2 = memref.load %tile[%i, %j] : memref<?x?xf32, strided<[?, 1], offset: ?>>
+    }
+    scf.for %j = %minus1 to %none step %c1 {
+      %3 = memref.load %tile[%i, %j] : memref<?x?xf32, strided<[?, 1], offset: ?>> // error
+    }
+  }
+  return
+}

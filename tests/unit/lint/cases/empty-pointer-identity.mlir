@@ -61,3 +61,22 @@ func.func @through_a_list(%flag: i1) {
   bufferization.dealloc (%none : memref<0xf32>) if (%flag)
   return
 }
+func.func @spelt_otherwise(%n: index, %m: memref<4xf32>) -> (i1, i1, i1) {
+  %c0 = arith.constant 0 : index
+  %a = memref.alloca(%n) : memref<?xf32>
+  %p = memref.extract_aligned_pointer_as_index %a : memref<?xf32> -> index
+  %q = memref.extract_aligned_pointer_as_index %m : memref<4xf32> -> index
+  %apart = arith.subi %p, %q : index
+  %0 = arith.cmpi eq, %apart, %c0 : index // warning
+  %end = arith.addi %p, %n : index
+  %1 = arith.cmpi eq, %end, %q : index // warning
+  %some = arith.cmpi ne, %n, %c0 : index
+  %none = arith.cmpi eq, %n, %c0 : index
+  %2 = arith.cmpi eq, %p, %q : index
+  %same = arith.andi %some, %2 : i1
+  %3 = arith.cmpi ne, %p, %q : index
+  %distinct = arith.ori %3, %none : i1
+  %4 = arith.cmpi eq, %p, %q : index // warning
+  %wrong = arith.andi %none, %4 : i1
+  return %same, %distinct, %wrong : i1, i1, i1
+}

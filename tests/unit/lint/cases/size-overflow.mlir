@@ -18,7 +18,8 @@ func.func @dynamic(%n: index, %k: index) {
   %b = memref.alloc(%c4294967296, %c4294967296, %c0) : memref<?x?x?xi32>
   %square = arith.muli %c4294967296, %c4294967296 : index
   %c = memref.alloc(%square) : memref<?xi8> // error
-  %maybe_empty = memref.alloc(%n) : memref<?x4294967296x4294967296xi8>
+  %unless_empty = memref.alloc(%n) : memref<?x4294967296x4294967296xi8> // warning
+  %empty = memref.alloc(%c0) : memref<?x4294967296x4294967296xi8>
   %negative = arith.subi %c1, %c2 : index
   %d = memref.alloc(%negative) : memref<?xf32> // error
   %large = arith.cmpi sge, %n, %c4294967296 : index
@@ -56,4 +57,26 @@ func.func @at_32_bits(%wide: i64) {
   %f = memref.alloc(%unknown) : memref<?xi8>
   return
 }
+}
+func.func @on_one_trip(%m: memref<?xf32>) {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %c4 = arith.constant 4 : index
+  %c5 = arith.constant 5 : index
+  %c6 = arith.constant 6 : index
+  %large = arith.constant 576460752303423488 : index
+  scf.for %i = %c0 to %c5 step %c1 {
+    %n = arith.muli %i, %large : index
+    %a = memref.alloc(%n) : memref<?xf32> // error
+    %b = memref.alloc(%n) : memref<?xf16>
+    %left = arith.subi %c4, %i : index
+    %c = memref.alloc(%left) : memref<?xf32>
+  }
+  scf.for %i = %c0 to %c6 step %c1 {
+    %left = arith.subi %c4, %i : index
+    %c = memref.alloc(%left) : memref<?xf32> // error
+  }
+  %square = arith.muli %large, %large : index
+  %view = memref.reinterpret_cast %m to offset: [0], sizes: [%square], strides: [1] : memref<?xf32> to memref<?xf32> // error
+  return
 }

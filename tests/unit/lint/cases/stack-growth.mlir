@@ -210,3 +210,47 @@ func.func @triangles() {
   }
   return
 }
+func.func private @unranked() -> memref<*xf32>
+func.func @now_and_then(%n: index) {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %c2 = arith.constant 2 : index
+  %c100 = arith.constant 100 : index
+  %c102400 = arith.constant 102400 : index
+  %c102401 = arith.constant 102401 : index
+  scf.for %i = %c0 to %c102400 step %c1 {
+    %r = arith.remui %i, %c100 : index
+    %due = arith.cmpi eq, %r, %c0 : index
+    scf.if %due {
+      %a = memref.alloca() : memref<1024xi8>
+    }
+  }
+  scf.for %i = %c0 to %c102401 step %c1 {
+    %r = arith.remui %i, %c100 : index
+    %due = arith.cmpi eq, %r, %c0 : index
+    scf.if %due {
+      %a = memref.alloca() : memref<1024xi8> // error
+    }
+  }
+  scf.for %i = %c0 to %n step %c1 {
+    %r = arith.remui %i, %c2 : index
+    %odd = arith.cmpi ne, %r, %c0 : index
+    scf.if %odd {
+      %a = memref.alloca() : memref<1024xi8> // warning
+    }
+  }
+  return
+}
+func.func @restored_or_returned(%n: index) {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  scf.for %i = %c0 to %n step %c1 {
+    %top = llvm.intr.stacksave : !llvm.ptr
+    %a = memref.alloca() : memref<1024xi8>
+    llvm.intr.stackrestore %top : !llvm.ptr
+  }
+  scf.for %i = %c0 to %n step %c1 {
+    %u = func.call @unranked() : () -> memref<*xf32> // warning
+  }
+  return
+}
