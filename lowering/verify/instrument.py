@@ -19,6 +19,7 @@ PREFIX = "__memref_check_"
 BEGIN = f"{PREFIX}begin"
 # A marker's name is the prefix, the site's number, and this if it shows what a body yields.
 YIELD = "_yield"
+MARKER = re.compile(rf"{PREFIX}(?:begin|\d+{YIELD}|(\d+))")
 # MLIR 22 prints a result that older versions do not have.
 _UNUSED_ASSUMPTION = re.compile(rb"(%\w+) = (?=memref\.assume_alignment )")
 
@@ -34,7 +35,9 @@ def shown_results(site: SourceSite) -> list[ir.Value]:
 
 def _is_used(value: ir.Value) -> bool:
     owners = (use.owner.operation for use in value.uses)
-    return any(o.name != "func.call" or PREFIX not in str(o.attributes["callee"]) for o in owners)
+    return any(
+        o.name != "func.call" or not MARKER.fullmatch(o.attributes["callee"].value) for o in owners
+    )
 
 
 def yielded(site: SourceSite) -> ir.Operation:

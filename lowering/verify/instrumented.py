@@ -69,7 +69,7 @@ def _attempt(
     markers.remove()
     run = tool.run(text)
     if run.outcome is Outcome.FINISHED and (lowered := _read(session, run)):
-        if session.instrumented and instrument.PREFIX.encode() not in run.output:
+        if session.instrumented and instrument.BEGIN.encode() not in run.output:
             _without_markers(session, tool.run(session.source.data))
             return run, text
         try:

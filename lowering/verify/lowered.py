@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from collections.abc import Sequence
 
@@ -77,6 +78,7 @@ class Lowered:
         if after is not None and before not in self._programs:
             known = routines(self._options)
 
+            @functools.cache
             def is_helper(name: str) -> bool:
                 own = before.symbols.get(name)
                 named = name in known and (

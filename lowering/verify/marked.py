@@ -13,12 +13,12 @@ from lowering.report import Verdict
 from lowering.semantics.values import scalars
 from lowering.verify import cases, conventions, descriptors
 from lowering.verify.decide import Judgement, decide, not_lowered, unknown, worse
-from lowering.verify.instrument import BEGIN, PREFIX, YIELD, shown_results, yielded
+from lowering.verify.instrument import MARKER, shown_results, yielded
 from lowering.verify.machine import Machine
 from lowering.verify.machine.events import Effect, Event, flattened
 from lowering.verify.machine.program import Program
 from lowering.verify.machine.state import Origin
-from lowering.verify.proof import Proof, Prover, RankNeeded
+from lowering.verify.proof import Proof, Prover, RankNeeded, discard
 from lowering.verify.rules import apply_rule
 from lowering.verify.rules.views import Free
 from lowering.verify.sites import Scope, SourceSite, is_site
@@ -56,6 +56,7 @@ class _Reader:
             self._arguments = dict(zip(before.regions[0].blocks[0].arguments, source, strict=True))
         self._machine.run_function(after, arguments)
         self._read(self._machine.events, False)
+        discard(self._proofs, self._machine)
 
     def _read(self, events: Sequence[Event], in_loop: bool) -> None:
         start, opening = 0, None
@@ -65,9 +66,9 @@ class _Reader:
             if event.effect is Effect.FOREIGN and is_site(event.op.name):
                 made = smt.leaves(*(bits.term for bits in scalars(event.results)))
                 self._left_behind.update(dict.fromkeys(made, event.op.name))
-            if event.effect is Effect.CALL and event.name.startswith(PREFIX):
-                if event.name != BEGIN and not event.name.endswith(YIELD):
-                    site = self._sites[int(event.name.removeprefix(PREFIX))]
+            if event.effect is Effect.CALL and (marker := MARKER.fullmatch(event.name)):
+                if marker[1] and int(marker[1]) < len(self._sites):
+                    site = self._sites[int(marker[1])]
                     judgement = self._judge(site, opening, events[start:position], event, in_loop)
                     self.verdicts[site.number] = worse(self.verdicts.get(site.number), judgement)
                 start, opening = position + 1, event

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable, Container, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from mlir import ir
@@ -238,3 +238,11 @@ class Proof:
         if claim is True or self.follows_at_once(claim, *premises):
             return True
         return self.search(*premises, smt.negate(claim), quick=quick).impossible
+
+
+def discard(proofs: Iterable[Proof], machine: Machine) -> None:
+    """Break a finished run's reference cycles. Collecting them would take a third of the time."""
+    for proof in proofs:
+        vars(proof).clear()
+    for block in machine.memory.blocks.values():
+        block.event = None

@@ -92,8 +92,8 @@ def _extract(m: Machine, op: ir.Operation) -> Any:
 
 @handles("llvm.insertvalue")
 def _insert(m: Machine, op: ir.Operation) -> Any:
-    operands = op.operands
-    result = _replaced(m.env[operands[0]], _position(m, op), 0, m.env[operands[1]])
+    operands, env = op.operands, m.env
+    result = _replaced(env[operands[0]], _position(m, op), 0, env[operands[1]])
     if m.packed is not None:
         m.packed.append((op, result))
     return result

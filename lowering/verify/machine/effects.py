@@ -10,6 +10,7 @@ from typing import Any
 from mlir import ir
 
 from lowering import smt
+from lowering.ir import bindings
 from lowering.ir.types import UnsupportedError
 from lowering.semantics.values import Bits, any_poison, poisoned, scalars
 from lowering.verify.machine.events import Effect, Event
@@ -39,6 +40,8 @@ _CALL = frozenset(
     ]
 )
 _INTEGERS = re.compile(r"!llvm\.array<\d+ x i\d+>")
+# How many attributes every llvm.call has.
+_CALL_DEFAULTS = 6 if bindings.VERSION >= 22 else 4
 _MAX_CALL_DEPTH = 24
 # What CUDA and HIP give.
 _DEVICE_ALIGNMENT = 256
@@ -214,10 +217,11 @@ def callee_of(m: Machine, op: ir.Operation) -> str:
 @handles("llvm.call", "func.call")
 def call(m: Machine, op: ir.Operation) -> Any:
     name, arguments, program = callee_of(m, op), m.values(op.operands), m.program
+    routine, function = program.routines.get(name), program.symbols.get(name)
     if program.is_helper(name):
-        routine, function = program.routines.get(name), program.symbols.get(name)
         if routine and len(arguments) > max(routine.arguments, default=-1):
-            m.checked(op, _CALL)
+            if op.name != "llvm.call" or len(op.attributes) > _CALL_DEFAULTS:
+                m.checked(op, _CALL)
             return _call_routine(m, op, name, routine, arguments)
         if function is not None and has_body(function) and _may_enter(m, name, arguments):
             # Attributes such as noundef or range would change what the arguments mean.

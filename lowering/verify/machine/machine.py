@@ -69,10 +69,11 @@ class Machine(Flow):
                 value = self.foreign(op, str(error))
             if value is NotImplemented:
                 value = self._stand_in(op)
-            if type(value) is list:
+            if type(value) is not list:
+                if value is not None:
+                    env[op.result] = value
+            elif value:
                 env.update(zip(op.results, value, strict=True))
-            elif value is not None:
-                env[op.result] = value
 
     def checked(self, op: ir.Operation, known: frozenset[str]) -> None:
         if name := unknown_attribute(op, known):

@@ -34,7 +34,8 @@ def text_of(string: ir.Attribute) -> str:
 
 
 def has_body(function: ir.Operation) -> bool:
-    return bool(len(function.regions) and len(function.regions[0].blocks))
+    regions = function.regions
+    return len(regions) > 0 and len(regions[0].blocks) > 0
 
 
 class Program:

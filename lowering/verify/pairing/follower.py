@@ -50,9 +50,7 @@ class Follower(Lockstep):
     ) -> None:
         super().__init__(program, after, prover, Ledger(sites), hints)
         self._sites = sites
-        self.handlers.update(
-            dict.fromkeys({site.name for site in sites.values()} | set(RULES), _site)
-        )
+        self.handlers.update(dict.fromkeys((*RULES, "memref.dma_start", "memref.dma_wait"), _site))
         self._packed = Packed(after) if after.packed is not None else None
         self._proofs: list[Proof] = []
         self._latest: dict[SourceSite, Proof] = {}

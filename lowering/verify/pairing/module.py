@@ -18,7 +18,7 @@ from lowering.verify.machine.state import Origin
 from lowering.verify.pairing.follower import Follower
 from lowering.verify.pairing.foreign import lowered_alike
 from lowering.verify.pairing.lockstep import returned_by
-from lowering.verify.proof import Prover
+from lowering.verify.proof import Prover, discard
 from lowering.verify.session import Session
 from lowering.verify.sites import Scope
 
@@ -95,8 +95,10 @@ class _Pair:
         choices = [flow.hints] * flow.is_misled + [{}] + [flow.maybe_null] * bool(flow.maybe_null)
         results = []
         for hints in choices:
-            ledger = (self._follow(name, pins, hints, adopt=False) if hints else first).ledger
+            follower = self._follow(name, pins, hints, adopt=False) if hints else first
+            ledger = follower.ledger
             results.append((ledger.verdicts(), ledger.wanted, hints))
+            discard((proof for _, proof, _ in ledger.proofs), follower.after)
             if _badness(results[-1][0]) == (0, 0):
                 break
         verdicts, wanted, hints = min(results, key=lambda r: (sum(_badness(r[0])), bool(r[2])))
