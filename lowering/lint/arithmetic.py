@@ -167,5 +167,6 @@ OPS: dict[str, Rule] = {
     "builtin.unrealized_conversion_cast": _conversion,
     "affine.delinearize_index": _delinearize,
     "affine.linearize_index": _linearize,
+    "index.sizeof": lambda frame, node, value: width_of(frame, value.type),
     "llvm.mlir.zero": lambda frame, node, value: 0,
 }

@@ -17,6 +17,14 @@ if TYPE_CHECKING:
     from lowering.lint.frame import Frame
 
 LAUNCHES = frozenset({LAUNCH, "gpu.launch"})
+# In a block, on CUDA and HIP.
+_MOST_THREADS = 1024
+_HARDWARE = {
+    "gpu.lane_id": (0, 127),
+    "gpu.subgroup_size": (1, 128),
+    "gpu.subgroup_id": (0, _MOST_THREADS - 1),
+    "gpu.num_subgroups": (1, _MOST_THREADS),
+}
 
 
 class Threads(NamedTuple):
@@ -39,8 +47,9 @@ def threads(frame: Frame, launch: Node | None) -> Threads:
     """The threads of a launch in `frame`, or of the unseen one that started `frame`."""
     world, limit, entry = frame.world, size_limit(frame), frame.function.body[0]
     if launch is None:
-        sizes = [world.variable(Kind.INPUT, (1, limit), frame, entry) for _ in range(6)]
-        return Threads(sizes, [world.variable(Kind.INPUT, (0, limit), frame, entry) for _ in sizes])
+        most = [limit] * 3 + [min(limit, _MOST_THREADS)] * 3
+        sizes = [world.variable(Kind.INPUT, (1, n), frame, entry) for n in most]
+        return Threads(sizes, [world.variable(Kind.INPUT, (0, n - 1), frame, entry) for n in most])
     sizes = [frame.term(value) for value in size_operands(launch)[:6]]
     ids = [
         0 if size == 1 else world.variable(Kind.COUNTER, (1, limit), frame, launch.block) - 1
@@ -81,6 +90,12 @@ def _query(frame: Frame, node: Node, value: ir.Value) -> Term | None:
     }[node.name]
 
 
-OPS: dict[str, Rule] = dict.fromkeys(
-    ["gpu.grid_dim", "gpu.block_dim", "gpu.block_id", "gpu.thread_id", "gpu.global_id"], _query
-)
+def _hardware(frame: Frame, node: Node, value: ir.Value) -> Term:
+    return frame.world.variable(Kind.INPUT, _HARDWARE[node.name], frame, node.block, value)
+
+
+OPS: dict[str, Rule] = {
+    **dict.fromkeys(["gpu.grid_dim", "gpu.block_dim"], _query),
+    **dict.fromkeys(["gpu.block_id", "gpu.thread_id", "gpu.global_id"], _query),
+    **dict.fromkeys(_HARDWARE, _hardware),
+}

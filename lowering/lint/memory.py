@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections import defaultdict
 from typing import TYPE_CHECKING, NamedTuple
@@ -31,7 +32,11 @@ VIEWS = _memref_ops("subview view reinterpret_cast transpose expand_shape collap
 LOADS = frozenset({"memref.load", "affine.load"})
 _STORES = frozenset({"memref.store", "affine.store"})
 ALIASES = CASTS | VIEWS | _memref_ops("reshape extract_strided_metadata")
-_READERS = LOADS | _memref_ops("dim rank dealloc prefetch extract_aligned_pointer_as_index")
+_READERS = (
+    LOADS
+    | _memref_ops("dim rank dealloc prefetch extract_aligned_pointer_as_index")
+    | {"gpu.dealloc"}
+)
 
 
 class Writes(NamedTuple):
@@ -41,36 +46,48 @@ class Writes(NamedTuple):
     at: dict[tuple[int, ...], list[Node]]
     # Whether something else may write it: a store elsewhere or at another index, or a stranger.
     has_others: bool
+    # The turn of the first op that may write it.
+    first: float | None
+    # Whether only one op does, an external call or a copy from a device.
+    is_filled_from_outside: bool
 
 
 def writes(frame: Frame, buffer: ir.Value) -> Writes:
-    program, stores, has_others = frame.program, [], False
+    program, stores, writers = frame.program, [], []
     at = defaultdict(list)
-    pending, seen = [buffer], {buffer}
+    # Each alias, and the call that handed it to another function.
+    pending: list[tuple[ir.Value, Node | None]] = [(buffer, None)]
+    seen = {buffer}
     while pending:
-        alias = pending.pop()
+        alias, call = pending.pop()
         for use in alias.uses:
-            node, following = program.nodes[use.owner.operation], []
-            if node.name in _STORES and use.operand_number == 1:
-                if node.block.function is frame.function:
-                    stores.append(node)
-                if alias == buffer and (index := _constant_index(program, node)) is not None:
-                    at[index].append(node)
-                else:
-                    has_others = True
-            elif node.name in ALIASES:
-                if use.operand_number == 0 or node.name != "memref.reshape":
-                    following = [result for result in node.op.results if is_memref(result.type)]
+            node, number, following = program.nodes[use.owner.operation], use.operand_number, []
+            if node.name in ALIASES:
+                if number == 0 or node.name != "memref.reshape":
+                    following = [(r, call) for r in node.op.results if is_memref(r.type)]
             elif node.name in CALLS and node.callee is not None and node.callee.body:
-                following = [node.callee.body[0].block.arguments[use.operand_number]]
-            elif node.name not in _READERS and (node.name, use.operand_number) != (
-                "memref.copy",
-                0,
-            ):
-                has_others = True
-            pending += [value for value in following if value not in seen]
-            seen.update(following)
-    return Writes(stores, at, has_others)
+                following = [(node.callee.body[0].block.arguments[number], call or node)]
+            elif node.name not in _READERS and (node.name, number) != ("memref.copy", 0):
+                writers.append(call or node)
+                if node.name in _STORES and number == 1 and call is None:
+                    stores.append(node)
+                    if alias == buffer and (index := _constant_index(program, node)) is not None:
+                        at[index].append(node)
+            pending += [entry for entry in following if entry[0] not in seen]
+            seen.update(value for value, _ in following)
+    has_others = len(writers) > sum(map(len, at.values()))
+    first = min(map(_turn, writers), default=None)
+    return Writes(stores, at, has_others, first, len(writers) == 1 and _brings_data(writers[0]))
+
+
+def _turn(node: Node) -> float:
+    """An op runs wholly before those of its function whose turn is later."""
+    *_, top = node.ancestors()
+    return top.index if top.block is top.block.function.body[0] else math.inf
+
+
+def _brings_data(writer: Node) -> bool:
+    return writer.name == "gpu.memcpy" or (writer.callee is not None and not writer.callee.body)
 
 
 def _constant_index(program: Program, store: Node) -> tuple[int, ...] | None:
@@ -150,7 +167,7 @@ def _load(frame: Frame, node: Node, value: ir.Value) -> Term | Memref | None:
     if width_of(frame, value.type) and (found := stored(frame, node, memref, index)) is not None:
         return found
     origin = _only_origin(memref)
-    if origin is None or origin.op_name in ALLOCATIONS or not _is_outside_data(origin):
+    if origin is None or not _is_outside_data(frame, node, origin):
         return unknown(frame, value, Kind.OPAQUE)
     # Loads of one element agree, so that a test of the first guards the second.
     key = (origin.value, None if memref.is_whole else (frame, source), index)
@@ -164,10 +181,15 @@ def _loaded(frame: Frame, _: None) -> dict[object, Term | Memref]:
     return {}
 
 
-def _is_outside_data(origin: Origin) -> bool:
-    """Whether a buffer holds what the program was given. Any function may write a global."""
+def _is_outside_data(frame: Frame, load: Node, origin: Origin) -> bool:
+    """Whether `load` reads what the program was given. Any function may write a global."""
+    if origin.op_name == "memref.get_global":
+        return False
     written = origin.frame.once(writes, origin.value)
-    return origin.op_name != "memref.get_global" and not (written.has_others or written.stores)
+    if origin.op_name in ALLOCATIONS:
+        return written.is_filled_from_outside
+    here = frame.seen_from(origin.frame, load)
+    return written.first is None or (here is not None and _turn(here) < written.first)
 
 
 OPS: dict[str, Rule] = dict.fromkeys(LOADS, _load)

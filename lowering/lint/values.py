@@ -74,7 +74,8 @@ def _unmodelled(frame: Frame, made_by: Node | Block, value: ir.Value) -> Term | 
 def _from_outside(frame: Frame, node: Node, value: ir.Value) -> Term | Memref:
     """An input. An external test of a size may be a guard, so it is not taken to be free."""
     is_test = node.name in CALLS and width_of(frame, value.type) == 1
-    if is_test and smt.leaves(*(tested := _terms(frame, node.op.operands))):
+    tested = _terms(frame, node.op.operands) if is_test else []
+    if smt.leaves(*tested) or (is_test and any(is_memref(v.type) for v in node.op.operands)):
         return unknown(frame, value, Kind.OPAQUE, tested)
     return unknown(frame, value, Kind.INPUT)
 

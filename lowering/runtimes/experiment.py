@@ -16,7 +16,10 @@ from lowering.runtimes.contracts import ZeroSize
 from lowering.runtimes.conventions import CONVENTIONS, Allocator, RefusedError
 
 _BLOCKS = 64
+# Few enough to leave room in a small pool.
+_FIRST_BLOCKS = 8
 _LIVE_SIZES = (1, 8, 24, 100)
+_ROUNDS = _BLOCKS // len(_LIVE_SIZES)
 
 
 def main() -> None:
@@ -44,7 +47,7 @@ def _run(job: dict[str, Any], record: Callable[..., None]) -> None:
         allocator = CONVENTIONS[job["convention"]](library, alloc, free)
         if allocator.prints_errors:
             allocator = _hearing_errors(allocator, job["printed"])
-        ordinary = [allocator.allocate(1) for _ in range(_BLOCKS)]
+        ordinary = [allocator.allocate(1) for _ in range(_FIRST_BLOCKS)]
         if not all(ordinary):
             raise RefusedError(f"{job['alloc']} gave null for 1 byte")
         allocator.free(ordinary.pop())
@@ -76,12 +79,17 @@ def _is_absent(error: OSError, libraries: list[str]) -> bool:
 
 def _ask_for_zero(allocator: Allocator, live: dict[int, int], record: Callable[..., None]) -> None:
     record(starting="zero_size")
+    empty: list[int] = []
+    # On their own first: between other blocks they would seem better aligned than they are.
+    sizes = [0] * _BLOCKS + [size for other in _LIVE_SIZES for size in (0, other)] * _ROUNDS
     try:
-        # On their own first: between other blocks they would seem better aligned than they are.
-        empty = [allocator.allocate(0) for _ in range(_BLOCKS)]
-        for size in _LIVE_SIZES * (_BLOCKS // len(_LIVE_SIZES)):
-            empty.append(allocator.allocate(0))
-            live[allocator.allocate(size)] = size
+        for size in sizes:
+            if (address := _allocate_unless_full(allocator, size, live, empty)) is None:
+                break
+            if size:
+                live[address] = size
+            else:
+                empty.append(address)
     except RefusedError as error:
         record(zero_size=ZeroSize.ERROR, detail=str(error))
         return
@@ -94,6 +102,28 @@ def _ask_for_zero(allocator: Allocator, live: dict[int, int], record: Callable[.
         record(zero_size=ZeroSize.UNIQUE if all(empty) else ZeroSize.NULL)
     record(zero_size_alignment=_alignment(allocator, addresses), starting="frees_result")
     record(frees_result=_try_to_free(allocator, empty))
+
+
+def _allocate_unless_full(
+    allocator: Allocator, size: int, live: dict[int, int], empty: list[int]
+) -> int | None:
+    """`None` once a small pool has run out, which says nothing about size 0."""
+    try:
+        address = allocator.allocate(size)
+    except RefusedError:
+        if size or (empty and not _has_room(allocator, live)):
+            return None
+        raise
+    is_full = not address and (size or (any(empty) and not _has_room(allocator, live)))
+    return None if is_full else address
+
+
+def _has_room(allocator: Allocator, live: dict[int, int]) -> bool:
+    with contextlib.suppress(RefusedError):
+        if address := allocator.allocate(1):
+            live[address] = 1
+            return True
+    return False
 
 
 def _try_to_free(allocator: Allocator, addresses: Iterable[int]) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 
 from lowering import smt
@@ -97,7 +98,9 @@ def _neighbours(frame: Frame, block: Block) -> list[Node]:
 
 def _check(context: Context, node: Node) -> Finding | None:
     frame, names = context.frame, context.names
-    if frame.path(node).is_dead:
+    # In a deep nest the path costs less than the total does.
+    is_deep = any(itertools.islice(stack.loop_heads(frame.program, node), _DEEP, None))
+    if is_deep and frame.path(node).is_dead:
         return None
     own = each = stack.bytes_taken(frame, node)
     witness = _exceeds(context, node, each)

@@ -105,3 +105,44 @@ def test_a_guard_that_skips_the_last_trip():
         scf.if %more { %v = memref.load %a[%c0, %c0] : memref<?x?xf32> }
       }"""
     assert rules(body, "%n: index, %k: index") == []
+
+
+COUNT = "%count = memref.load %cell[] : memref<index>\n%a = gpu.alloc (%count) : memref<?xf32>\n"
+CLAMP = "memref.store %c1, %cell[] : memref<index>\n"
+READ_BACK = """%cell = memref.alloca() : memref<index>
+  gpu.memcpy %cell, %device : memref<index>, memref<index>\n"""
+
+
+@pytest.mark.parametrize(
+    ("argument", "body", "fires"),
+    [
+        ("%cell", COUNT + CLAMP, True),
+        ("%cell", CLAMP + COUNT, False),
+        ("%cell", f"scf.for %i = %c0 to %c4 step %c1 {{ {CLAMP} }}\n{COUNT}", False),
+        ("%device", READ_BACK + COUNT, True),
+        ("%device", READ_BACK + CLAMP + COUNT, False),
+    ],
+)
+def test_a_size_that_is_read_from_outside(argument, body, fires):
+    found = rules(body, f"{argument}: memref<index>", runtime="cuda-driver")
+    assert found == ["zero-size-allocation"] * fires
+
+
+@pytest.mark.parametrize(
+    "query", ["gpu.subgroup_size : index", "gpu.num_subgroups : index", "index.sizeof"]
+)
+def test_what_the_hardware_gives_is_small_and_not_zero(query):
+    body = f"""%k = {query}
+      %a = gpu.alloc (%k) : memref<?xf32>
+      scf.for %i = %c0 to %k step %c1 {{ %s = memref.alloca() : memref<4xf32> }}"""
+    assert rules(body, runtime="cuda-driver") == []
+
+
+def test_an_external_test_of_the_buffer_may_be_a_guard():
+    text = """func.func private @has_data(memref<0xf32>) -> i1
+      func.func @f(%m: memref<0xf32>, %i: index) {
+        %go = call @has_data(%m) : (memref<0xf32>) -> i1
+        scf.if %go { %v = memref.load %m[%i] : memref<0xf32> }
+        return
+      }"""
+    assert lint(text).findings == []

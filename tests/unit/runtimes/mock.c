@@ -21,6 +21,8 @@ void *unique(size_t size) { return bump(size ? (size + 63) / 64 * 64 : 64); }
 void *marked(size_t size) { char *block = bump(size + 1); *block = size ? 0 : 'e'; return block; }
 void *null(size_t size) { return size ? bump(size) : NULL; }
 void *sometimes_null(size_t size) { static int n; return size || ++n % 9 ? unique(size) : NULL; }
+void *small_pool(size_t size) { return used < 2048 ? unique(size) : NULL; }
+void *small_pool_with_errno(size_t size) { errno = ENOMEM; return small_pool(size); }
 void *next_address(size_t size) { return bump(size); }
 void *sentinel(size_t size) { static char one; return size ? bump(size) : &one; }
 void *inside_live(size_t size) { static int n; return size ? unique(size) : arena + 64 * n++; }

@@ -71,6 +71,8 @@ def test_openmp_target_differs_between_gcc_and_llvm():
         ("null", "keep", "null", "ok", "ok", "exact"),
         ("null", "free_but_not_null", "null", "crash", "crash", "promote"),
         ("sometimes_null", "free_but_not_null", "null", "crash", "crash", "promote"),
+        ("small_pool", "keep", "unique", "ok", "ok", "exact"),
+        ("small_pool_with_errno", "keep", "unique", "ok", "ok", "exact"),
         ("next_address", "keep", "shared", "ok", "ok", "promote"),
         ("sentinel", "keep", "shared", "ok", "ok", "promote"),
         ("inside_live", "keep", "shared", "ok", "ok", "promote"),
