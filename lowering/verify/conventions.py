@@ -8,10 +8,10 @@ from typing import Any
 
 from mlir import ir
 
-from lowering.ir.types import is_memref
+from lowering.ir.types import UnsupportedError, is_memref
 from lowering.semantics.values import Bits, scalars
 from lowering.verify.machine import Machine
-from lowering.verify.machine.program import has_body
+from lowering.verify.machine.program import claims_of, has_body
 from lowering.verify.machine.shapes import Shape, fitted
 from lowering.verify.sites import Scope, is_function
 
@@ -43,6 +43,10 @@ def infer_index_width(before: Scope, after: Scope, text: str) -> int | None:
 
 
 def _width_in_signature(before: ir.Operation, after: ir.Operation) -> int | None:
+    if before.name == "memref.global" and after.name == "llvm.mlir.global":
+        match = re.search(r"i(\d+)>*$", str(after.attributes["global_type"]))
+        is_index = re.search(r"[<x]index\b", str(before.attributes["type"]))
+        return int(match[1]) if match and is_index else None
     if not is_function(before) or after.name != "llvm.func" or before.name == "llvm.func":
         return None
     source = before.attributes["function_type"].value
@@ -94,6 +98,8 @@ def enter(
     m: Machine, before: ir.Operation | None, after: ir.Operation
 ) -> tuple[list[Any], list[Any] | None]:
     """Unknown arguments for a lowered function, and the same as the source function has them."""
+    if (claims := claims_of(after)) and before is not None and not claims_of(before):
+        raise UnsupportedError(f"the output adds '{claims}', which is not modelled")
     parameters = list(after.regions[0].blocks[0].arguments)
     shapes = [m.shapes[parameter.type] for parameter in parameters]
     if before is not None and is_function(before) and has_body(before):

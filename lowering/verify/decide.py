@@ -65,7 +65,7 @@ def decide(proof: Proof) -> Judgement:
         _keep_queries(proof)
     if proof.is_invalid:
         return _without_valid_input(proof)
-    if proof.refuted:
+    if proof.refuted and not (proof.undecided and proof.undecided[0] is Verdict.UNSUPPORTED):
         return _refutation(proof, *proof.refuted)
     # Code that is not understood may do what seems to be missing.
     if proof.undecided:

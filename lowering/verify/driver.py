@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from lowering.ir.source import Source
-from lowering.report import Verdict
+from lowering.report import Error, Verdict
 from lowering.smt.solver import trim_caches
 from lowering.verify.instrumented import check_tool
 from lowering.verify.lowered import Lowered, parse_lowered
@@ -11,6 +11,7 @@ from lowering.verify.options import Options
 from lowering.verify.pairing import check_pair
 from lowering.verify.results import Report
 from lowering.verify.session import Progress, Session
+from lowering.verify.sites import find_sites, modules_in
 from lowering.verify.tool import Tool
 
 
@@ -37,6 +38,8 @@ def verify_pair(
     """Judge how `after` lowers each memref op of `before`. Raises `Error` on invalid MLIR."""
     session = _start(before, options, progress)
     module = parse_lowered(after, session.context)
+    if not session.sites and find_sites(modules_in(module.operation)):
+        raise Error(f"{after.name} has memref ops and {before.name} has none; are they swapped?")
     check_pair(session, Lowered(after, module, session.scopes, session.options))
     return session.report()
 

@@ -14,7 +14,7 @@ from lowering.ir.types import UnsupportedError, memref_of
 from lowering.report import Error, Kind, Verdict
 from lowering.verify import failures, instrument, marked, pairing
 from lowering.verify.cases import Verdicts
-from lowering.verify.decide import Judgement, fault
+from lowering.verify.decide import Judgement, fault, unknown
 from lowering.verify.isolate import can_isolate, isolated
 from lowering.verify.lowered import Lowered, parse_lowered
 from lowering.verify.machine.program import Program
@@ -23,6 +23,8 @@ from lowering.verify.sites import Scope, SourceSite
 from lowering.verify.tool import Outcome, Run, Tool
 
 _MAX_ISOLATED_RUNS = 64
+# Pairing as well doubles the time.
+_MAX_SITES_PAIRED = 1000
 _PROBE = """func.func @width(%m: memref<?xi8>, %i: index) -> i8 {
   %v = memref.load %m[%i] : memref<?xi8>
   return %v : i8
@@ -79,6 +81,7 @@ def _attempt(
                 session.note("memrefs are passed as bare pointers")
                 return _attempt(session, tool, _as_descriptors(session, lowered))
         if session.instrumented:
+            _check_between_sites(session, text, lowered)
             session.note("the input was instrumented: calls around each op show its values")
     return run, text
 
@@ -90,6 +93,13 @@ def _read(session: Session, run: Run) -> Lowered | None:
             raise Error("the tool printed nothing")
         module = parse_lowered(source, session.context)
     except Error as error:
+        if (
+            source.is_bytecode
+            or b"operand_segment_sizes" in run.output
+            or "operandSegmentSizes" in str(error)
+        ):
+            hint = "another version's generic form or bytecode cannot be read; print custom syntax"
+            raise Error(*error.findings, hint) from None
         if _NEWER_SYNTAX.search(run.output):
             bindings.require_22("reading the output of MLIR 20 or later")
         first = error.findings[0]
@@ -117,6 +127,32 @@ def _judge(session: Session, lowered: Lowered) -> None:
     opened = lowered.source.data.count(f"call @{instrument.BEGIN}(".encode())
     is_inlined = len(own) < len(owners) or opened != sum(bool(s.function) for s in session.sites)
     session.judge_functions(lowered, judge, functions if is_inlined else own)
+
+
+def _check_between_sites(session: Session, text: bytes, lowered: Lowered) -> None:
+    """Pair the marked input with the output, to see what happens outside the markers."""
+    if not session.options.isolate_failures or session.is_part:
+        return
+    if len(session.sites) > _MAX_SITES_PAIRED:
+        session.note(f"with over {_MAX_SITES_PAIRED} sites, the code between them is not checked")
+        return
+    if any(judgement.kind for judgement in session.verdicts.values()):
+        return
+    whole = Session(Source(text), session.options, None, session)
+    pairing.check_pair(
+        whole, Lowered(lowered.source, lowered.module, whole.scopes, session.options)
+    )
+    for number, judgement in whole.verdicts.items():
+        if judgement.kind and judgement.kind is not Kind.NOT_LOWERED:
+            session.verdicts[number] = judgement
+        elif judgement.verdict is not Verdict.PROVED and judgement is not pairing.NOT_REACHED:
+            if (
+                number not in session.verdicts
+                and session.sites[number].function in session.surviving
+            ):
+                # The source reaches it, so it is not dead code that the tool could drop.
+                session.verdicts[number] = unknown("it is not in the output")
+            session.note("some code between the sites could not be checked")
 
 
 def _as_descriptors(session: Session, lowered: Lowered | None) -> instrument.Disguise:

@@ -13,6 +13,7 @@ from lowering.ir.source import Source
 from lowering.ir.target import MODULE_OPS, Target
 from lowering.report import Error
 from lowering.verify import conventions
+from lowering.verify.instrument import MARKER
 from lowering.verify.machine.program import Program, has_body
 from lowering.verify.machine.runtime import NAMED, routines
 from lowering.verify.options import Options
@@ -81,6 +82,9 @@ class Lowered:
             @functools.cache
             def is_helper(name: str) -> bool:
                 own = before.symbols.get(name)
+                if MARKER.fullmatch(name):
+                    # Under C wrappers, a marker's declaration gains a body.
+                    return False
                 named = name in known and (
                     own is None or not has_body(own) or known[name].family == NAMED
                 )

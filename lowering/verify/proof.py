@@ -173,7 +173,11 @@ class Proof:
         return any(claim.holds is False for claim in self.claims) or self.has_no_results
 
     def give_up(self, reason: str, verdict: Verdict = Verdict.UNKNOWN) -> None:
-        self.undecided = self.undecided or (verdict, reason)
+        if self.undecided is None or (self.undecided[0], verdict) == (
+            Verdict.UNKNOWN,
+            Verdict.UNSUPPORTED,
+        ):
+            self.undecided = verdict, reason
 
     def take(self, *effects: Effect) -> list[Event]:
         """Remove and return the events that the rule accounts for."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import threading
 from collections.abc import Callable, Sequence
 
@@ -50,6 +51,7 @@ class Session:
             else bindings.make_context(allow_unregistered=True, threads=False)
         )
         self.prover: Prover = parent.prover if parent else Prover(options)
+        self.is_part = parent is not None
         self.module = source.parse(self.context)
         self.scopes = modules_in(self.module.operation)
         self.sites = find_sites(self.scopes)
@@ -177,6 +179,10 @@ class Session:
             if len(kept) < len(sites):
                 self.note(f"{len(sites) - len(kept)} gpu memory ops are left, and not checked")
             sites = kept
+        if not self.source.is_bytecode and re.search(
+            rb"\baffine\.(load|store)\b", self.source.data
+        ):
+            self.note("affine.load and affine.store are not checked; run --lower-affine first")
         missing = unknown("it could not be found in the output")
         results = [
             _site(

@@ -13,11 +13,11 @@ from lowering import smt
 from lowering.ir import bindings
 from lowering.ir.types import UnsupportedError
 from lowering.semantics.values import Bits, any_poison, poisoned, scalars
-from lowering.verify.machine.events import Effect, Event
+from lowering.verify.machine.events import Effect, Event, given
 from lowering.verify.machine.machine import HANDLERS, Machine, handles
 from lowering.verify.machine.memory import Write
-from lowering.verify.machine.program import has_body
-from lowering.verify.machine.runtime import DEVICE, Routine
+from lowering.verify.machine.program import claims_of, has_body
+from lowering.verify.machine.runtime import DEVICE, NAMED, Routine
 
 # Hints, and stricter orderings, change nothing that one thread can see.
 _ACCESS = frozenset({"alignment", "nontemporal", "ordering", "volatile_", "syncscope"})
@@ -51,7 +51,7 @@ HANDLERS["scf.while"] = lambda m, op: list(m.run_while(op))
 HANDLERS["scf.execute_region"] = lambda m, op: list(m.run_branches(op, [True]))
 HANDLERS.update(
     dict.fromkeys(
-        (f"llvm.intr.{n}" for n in ("lifetime.start", "lifetime.end", "dbg.value", "dbg.declare")),
+        (f"llvm.intr.{n}" for n in ("dbg.value", "dbg.declare")),
         lambda m, op: None,
     )
 )
@@ -124,7 +124,14 @@ def _restore_stack(m: Machine, op: ir.Operation) -> None:
     blocks = m.memory.blocks
     for block in itertools.islice(reversed(blocks.values()), len(blocks) - older):
         if block.family == "stack" and block.released is None:
-            block.released = event
+            block.released, m.has_released = event, True
+
+
+@handles("llvm.intr.lifetime.start", "llvm.intr.lifetime.end")
+def _lifetime(m: Machine, op: ir.Operation) -> None:
+    if block := m.memory.block_of(m.env[op.operands[0]].term):
+        block.released = m.emit(Effect.RESTORE_STACK, op) if op.name.endswith("end") else None
+        m.has_released = True
 
 
 def _access(m: Machine, effect: Effect, op: ir.Operation, operands: Sequence[Any]) -> Event:
@@ -178,7 +185,8 @@ def _write(m: Machine, event: Event, write: Write, of_descriptor: bool) -> None:
 
 @handles("llvm.atomicrmw", "llvm.cmpxchg")
 def _atomic(m: Machine, op: ir.Operation) -> Any:
-    m.checked(op, _ATOMIC)
+    # A narrower scope of synchronisation is no longer atomic for every thread.
+    m.checked(op, _ATOMIC - {"syncscope"})
     effect = Effect.SWAP if op.name == "llvm.cmpxchg" else Effect.UPDATE
     event = _access(m, effect, op, m.values(op.operands))
     event.results = m.fresh_results(op)
@@ -219,6 +227,11 @@ def call(m: Machine, op: ir.Operation) -> Any:
     name, arguments, program = callee_of(m, op), m.values(op.operands), m.program
     routine, function = program.routines.get(name), program.symbols.get(name)
     if program.is_helper(name):
+        if routine and function is not None and routine.family != NAMED:
+            if has_body(function):
+                routine = None
+            elif claims := claims_of(function):
+                raise UnsupportedError(f"'{claims}' on @{name} is not modelled")
         if routine and len(arguments) > max(routine.arguments, default=-1):
             if op.name != "llvm.call" or len(op.attributes) > _CALL_DEFAULTS:
                 m.checked(op, _CALL)
@@ -228,6 +241,14 @@ def call(m: Machine, op: ir.Operation) -> Any:
             if "arg_attrs" in function.attributes or "res_attrs" in function.attributes:
                 raise UnsupportedError(f"the attributes of @{name}'s arguments are not modelled")
             return run_callee(m, op, name, function, arguments)
+    if m.has_released:
+        for block in {
+            b: None for bits in scalars(arguments) for b in m.memory.blocks_in(bits.term)
+        }:
+            if block.released:
+                m.undefined_if(
+                    given(block.released.path, m.path), op, "a use of released stack memory"
+                )
     event = m.emit(Effect.CALL, op, arguments)
     event.name, event.results = name, m.fresh_results(op)
     return event.results

@@ -47,6 +47,7 @@ class Machine(Flow):
         self.returned: Sequence[Any] = ()
         # The helpers being run, each with its arguments.
         self.frames: list[tuple[str, Sequence[Any]]] = []
+        self.has_released = False
         self.stack_saves: dict[smt.Term, int] = {}
         # If it is a list, each insertvalue is added to it with its result.
         self.packed: list[tuple[ir.Operation, Any]] | None = None
@@ -88,7 +89,11 @@ class Machine(Flow):
             self.uninterpreted(f"{name}.{number}" if number else name, operands, result.type)
             for number, result in enumerate(op.results)
         ]
-        if name not in opaque.DISTINCT:
+        # A tool may fold an op on a constant, and we cannot.
+        atoms = [smt.as_atom(bits.term) for bits in scalars(operands)]
+        if name not in opaque.DISTINCT or any(
+            not a or a.name.startswith("constant") for a in atoms
+        ):
             for atom in filter(None, (smt.as_atom(bits.term) for bits in scalars(results))):
                 self.approximations[atom] = f"'{op.name}', which is not modelled"
         return results

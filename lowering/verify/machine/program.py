@@ -21,6 +21,7 @@ FUNCTIONS = frozenset({"func.func", "llvm.func", "gpu.func"})
 _FLAGGED = ("add", "sub", "mul", "shl", "trunc", "getelementptr")
 _FLAGGED_NAMES = frozenset(f"llvm.{name}" for name in _FLAGGED)
 _FLAGGED_LINE = re.compile(rf"^ *%\S+ = llvm\.(?:{'|'.join(_FLAGGED)}) ([^{{:\n]*)", re.MULTILINE)
+_PROMISE = re.compile(r"llvm\.(align|range|read\w+|writeonly|dereferenceable\w*|nonnull)")
 _FLAG = re.compile(r"(?<![%\w$.-])(?:inbounds|nusw|nsw|nuw)\b")
 
 
@@ -36,6 +37,14 @@ def text_of(string: ir.Attribute) -> str:
 def has_body(function: ir.Operation) -> bool:
     regions = function.regions
     return len(regions) > 0 and len(regions[0].blocks) > 0
+
+
+def claims_of(function: ir.Operation) -> str:
+    """An attribute of a function's arguments or results that promises something, if it has one."""
+    attributes = function.attributes
+    text = "".join(str(attributes[n]) for n in ("arg_attrs", "res_attrs") if n in attributes)
+    match = _PROMISE.search(text)
+    return match[0] if match else ""
 
 
 class Program:

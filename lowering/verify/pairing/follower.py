@@ -57,6 +57,8 @@ class Follower(Lockstep):
         # The sites that had effects, each with the time of its last.
         self._timeline: list[tuple[int, SourceSite]] = []
         self._invalid_paths: set[Path] = set()
+        self._paired: set[Event] = set()
+        self._lost_pointers: set[smt.Atom] = set()
         self._free: dict[ir.Value, Cond] = {}
         self.allocations = Allocations(after)
 
@@ -127,9 +129,20 @@ class Follower(Lockstep):
                 )
                 for side, pointer in zip(sides, pointers, strict=False):
                     self.allocations.confirm(side[1].term, [pointer])
+        if not effects and site.name == "memref.load":
+            self.ledger.lose_step("a load of the source is not in the output")
         for event in effects:
-            if event.name != "stack" and event.effect is not Effect.LOAD:
+            if event.name != "stack" and (
+                event.effect is not Effect.LOAD or event not in self._paired
+            ):
                 self.check_path(event)
+        self._paired.update(effects)
+        if self._lost_pointers and self._lost_pointers & smt.leaves(
+            *(bits.term for bits in scalars(values))
+        ):
+            self.ledger.lose_step(
+                "a buffer has no allocation in the output; --allocator names one of your own"
+            )
 
         proof = self._proof(site, events, values)
         proof.captured, proof.locate = (
@@ -170,6 +183,7 @@ class Follower(Lockstep):
         slack = self.ledger.has_slack
         result = self._lost(site, "its allocation is not in the output")[0]
         self.ledger.has_slack, self.ledger.has_lost_allocation = slack, True
+        self._lost_pointers |= smt.leaves(result[1].term)
         self.allocations.assign(site, [self.memory.add(Block("argument", result[1].term))])
         return [result]
 
@@ -314,6 +328,8 @@ class Follower(Lockstep):
             )
             is_aside = event.effect in ASIDES
             if self.ledger.has_slack and not placed:
+                if event.effect is Effect.FREE:
+                    self.ledger.lose_step("the lowered code has a free that the source has not")
                 continue
             earlier = [site for time, site in self._timeline if time < event.time]
             if not (site := next(reversed(placed or earlier or list(self._latest)), None)):
@@ -325,7 +341,9 @@ class Follower(Lockstep):
                 Effect.LOOP,
             ):
                 self.ledger.lose_step(
-                    f"the lowered code has a {event.op.name} that the source has not"
+                    event.name
+                    if event.effect is Effect.FOREIGN and event.name
+                    else f"the lowered code has a {event.op.name} that the source has not"
                 )
                 continue
             path, self.path = self.path, ()

@@ -22,6 +22,8 @@ from lowering.verify.proof import Prover, discard
 from lowering.verify.session import Session
 from lowering.verify.sites import Scope
 
+NOT_REACHED = unknown("it could not be paired with lowered code")
+
 
 def check_pair(session: Session, lowered: Lowered) -> None:
     pair_of = functools.cache(functools.partial(_Pair, session.prover))
@@ -34,15 +36,28 @@ def check_pair(session: Session, lowered: Lowered) -> None:
     def judge(scope: Scope, program: Program, name: str) -> Verdicts:
         pair = pair_of(scope, program)
         found = pair.judge(name)
-        undecided, refuted = _badness(found)
-        if (undecided or (refuted and pair.had_slack)) and scope in alike():
-            other = _with_folded(pair_of(alike()[scope], program).judge(name), found, session)
+        undecided = _badness(found)[0]
+        if (undecided or pair.had_slack) and scope in alike():
+            exact = pair_of(alike()[scope], program)
+            other = _with_folded(exact.judge(name), found, session)
+            # Slack lets stray events pass, so it cannot overrule a pairing that has none.
+            if (
+                pair.had_slack
+                and not exact.had_slack
+                and other is not found
+                and not _badness(other)[0]
+            ):
+                return other
             return min(found, other, key=_badness)
         return found
 
     session.judge_functions(lowered, judge, lowered.functions())
     for site in session.sites:
-        if site.number not in session.verdicts and site.function not in session.surviving:
+        if (
+            site.number not in session.verdicts
+            and site.function
+            and site.function not in session.surviving
+        ):
             session.verdicts[site.number] = unknown(f"@{site.function} is not in the output")
 
 
@@ -79,7 +94,7 @@ class _Pair:
             self._numbers.setdefault(site.function, []).append(site.number)
 
     def judge(self, name: str) -> Verdicts:
-        reason = unknown("it could not be paired with lowered code")
+        reason = NOT_REACHED
         try:
             found = cases.by_ranks(self._prover, lambda pins: self._best(name, pins))
         except (UnsupportedError, RecursionError) as error:
@@ -120,12 +135,15 @@ class _Pair:
         arguments, source = conventions.enter(after, before, lowered)
         if source is None:
             raise UnsupportedError("the arguments are lowered in a way that is not modelled")
-        after.returned = after.run_function(lowered, arguments) or ()
+        returned = after.run_function(lowered, arguments)
+        after.returned = returned or ()
         end = after.time + 1
         follower = Follower(self._before, after, self._prover, self._sites, hints)
         follower.may_miss_producers = len(before.regions[0].blocks) > 1
         wanted = follower.run_function(before, source)
-        if wanted:
+        if wanted is not None and returned is None:
+            follower.ledger.lose_step("the lowered function never returns")
+        elif wanted:
             follower.observe_all(returned_by(before.regions[0]), wanted, after.returned, end)
         follower.account_for_leftovers(follower.track.leftovers())
         ledger = follower.ledger

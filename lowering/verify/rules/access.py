@@ -10,6 +10,7 @@ from typing import Any
 from mlir import ir
 
 from lowering import smt
+from lowering.ir import llvm_types
 from lowering.report import Kind
 from lowering.semantics.buffers import Buffer, element_size
 from lowering.semantics.values import Bits, scalars
@@ -80,9 +81,20 @@ def claim_access(p: Proof, event: Event, type: ir.Type, buffer: Buffer, address:
     least, room, moved = shapes.stored_size(element), shapes.size(element), shapes.stored_size(type)
     message = "an element has {expected} bytes, but {actual} are accessed"
     p.claim(Kind.ADDRESS, "width", smt.within(moved, least, room), message, least, moved, event.op)
+    space = llvm_types.pointer_space(event.op.operands[event.effect is Effect.STORE].type)
+    if not isinstance(buffer.type.memory_space, ir.Attribute) or isinstance(
+        buffer.type.memory_space, ir.IntegerAttr
+    ):
+        # A generic pointer reaches every space.
+        wanted, message = (
+            p.target.address_space(buffer.type),
+            "space {expected} is accessed as {actual}",
+        )
+        p.claim(Kind.ADDRESS, "space", space in (0, wanted), message, wanted, space or 0, event.op)
     known = alignment_of(p, p.op, element)
     stated = alignment_of(p, event.op, type)
-    if stated > known and event.effect in (Effect.LOAD, Effect.STORE):
+    is_plain = event.effect in (Effect.LOAD, Effect.STORE)
+    if stated > (known if is_plain else max(known, smt.bounds(room)[0])):
         message = "the access claims an alignment of {actual}, but only {expected} is known"
         aligned = smt.eq(smt.modulo(address, stated), 0)
         if event.block and isinstance(boundary := event.block.alignment, int):

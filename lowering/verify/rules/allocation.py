@@ -146,6 +146,8 @@ def _blocks(p: Proof) -> list[Block]:
             p.give_up("the buffer shares its memory with another")
         if p.op.name == "gpu.alloc" and block.family not in (DEVICE, NAMED):
             p.give_up("a device buffer comes from a host allocator")
+        if p.op.name != "gpu.alloc" and block.family == DEVICE:
+            p.give_up("a host buffer comes from the device's allocator")
         block.is_data, block.in_loop = True, block.event in events and p.in_loop
     p.events = [e for e in p.events if e.effect is not Effect.ALLOCATE or e.block not in mine]
     p.blocks = mine

@@ -50,6 +50,9 @@ def atomic_rmw(p: Proof, value: Bits, buffer: Buffer, *indices: Bits) -> Sequenc
     assert event
     access.claim_access(p, event, event.op.result.type, buffer, address)
     access.claim_value(p, value, access.as_element(p, event.operands[1], buffer), event)
+    if operation.startswith("f") and event.op.result.type != p.op.result.type:
+        types = str(p.op.result.type), str(event.op.result.type)
+        p.claim(Kind.ADDRESS, "type", False, "{expected} is updated as {actual}", *types, event.op)
     actual = bindings.ATOMIC_OPERATIONS[event.op.attributes["bin_op"].value]
     message = "the atomic operation should be {expected}, but is {actual}"
     p.claim(Kind.ADDRESS, "operation", actual == operation, message, operation, actual, event.op)

@@ -14,12 +14,12 @@ from lowering.semantics.values import Bits, any_poison
 from lowering.smt import Cond, Term
 from lowering.smt.operators import reduced
 from lowering.verify import descriptors
-from lowering.verify.machine.events import Carried, Effect, Event
+from lowering.verify.machine.events import Carried, Effect, Event, flattened
 from lowering.verify.machine.runtime import DEVICE
 from lowering.verify.proof import Proof, RankNeeded
 from lowering.verify.rules import access, replay
 from lowering.verify.rules.moves import WRITES, Counter, Move, Summary, slope
-from lowering.verify.rules.registry import checks
+from lowering.verify.rules.registry import checks, is_scratch
 
 _EFFECTS = (*WRITES, Effect.LOAD, Effect.STRIDED_COPY, Effect.LOOP)
 _PLANS_TRIED = 12
@@ -89,8 +89,30 @@ def _claim_same_shape_copy(
 def claim_copy(p: Proof, events: Sequence[Event], source: Buffer | None, target: Buffer) -> None:
     """That `events` copy `source` to `target`; with no source, that they fill it."""
     events = [_as_loops(p, e) if e.effect is Effect.STRIDED_COPY else e for e in events]
-    if p.claims and p.claims[-1].holds is False:
+    if p.is_settled:
         return
+    known = p.target.storage(target.type.element).alignment
+    for event in flattened(events):
+        if (
+            event.effect in (Effect.LOAD, Effect.STORE)
+            and not event.is_private
+            and not is_scratch(event)
+        ):
+            value = event.op.result if event.effect is Effect.LOAD else event.op.operands[0]
+            if (stated := access.alignment_of(p, event.op, value.type)) > known:
+                message = "the copy claims an alignment of {actual}, but only {expected} is known"
+                blocks = p.machine.memory.blocks_in(event.operands[0].term)
+                if blocks:
+                    p.give_up("the copy claims more alignment than its elements have")
+                p.claim(
+                    Kind.MISALIGNED,
+                    "alignment",
+                    smt.any_of(target.is_empty, smt.negate(p.happens(event))),
+                    message,
+                    known,
+                    stated,
+                    event.op,
+                )
     summary = Summary(p, events, fills=source is None)
     job = _Job(p, source, target)
     doubts = [lemma for lemma in summary.lemmas if not p.proves(lemma)]

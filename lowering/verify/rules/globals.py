@@ -15,12 +15,28 @@ from lowering.report import Kind
 from lowering.semantics.buffers import Buffer, element_size, laid_out
 from lowering.verify import descriptors
 from lowering.verify.machine.arithmetic import address_of_global
+from lowering.verify.machine.machine import unknown_attribute
 from lowering.verify.machine.program import has_body, symbol_name
 from lowering.verify.proof import Proof
 from lowering.verify.rules import access
 from lowering.verify.rules.allocation import static_excess
 from lowering.verify.rules.registry import checks
 
+_GLOBAL = frozenset(
+    {
+        "sym_name",
+        "global_type",
+        "value",
+        "linkage",
+        "constant",
+        "alignment",
+        "addr_space",
+        "dso_local",
+        "visibility_",
+        "unnamed_addr",
+        "sym_visibility",
+    }
+)
 _LITERAL = re.compile(r"[^\s,\[\]()]+")
 
 
@@ -51,6 +67,11 @@ def global_(p: Proof) -> Sequence[Any]:
         message = f"{excess}, but it is accepted"
         p.claim(Kind.OVERFLOW, "bytes", False, message, "an error", "accepted", lowered)
         return ()
+
+    if name := unknown_attribute(lowered, _GLOBAL):
+        raise UnsupportedError(f"the attribute '{name}' of the global is not modelled")
+    if not re.search("<(private|internal|external)>", str(given["linkage"])):
+        raise UnsupportedError(f"{given['linkage']} is not modelled")
 
     def claim(kind: Kind, subject: str, holds: Any, expected: Any, actual: Any) -> None:
         message = f"the {subject} of the global should be {{expected}}, but is {{actual}}"

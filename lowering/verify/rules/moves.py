@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from lowering import smt
-from lowering.semantics.values import Bits, scalars
+from lowering.semantics.values import Bits, any_poison, scalars
 from lowering.smt import Atom, Cond, Term
 from lowering.smt.operators import Rewriter, reduced
 from lowering.smt.terms import Formula, Op, as_atom
@@ -80,11 +80,15 @@ class Transfers:
         self._p, self._fills = p, fills
         self._loaded: dict[tuple[Term, ...], Event] = {}
         self._staged: dict[Term, Event] = {}
+        # Loads whose value is not stored as it is, so that nothing vouches for their address.
+        self.idle_loads: set[Event] = set()
 
     def of(self, event: Event) -> Transfer | None:
         shapes, operands = self._p.machine.shapes, event.operands
         if event.effect is Effect.LOAD:
             self._loaded[_terms(event.results)] = event
+            if not event.is_private and not is_scratch(event):
+                self.idle_loads.add(event)
         if event.effect not in WRITES or event.is_private:
             return None
         if is_scratch(event):
@@ -115,9 +119,15 @@ class Transfers:
         is_element = shapes.stored_size(type) == shapes.stored_size(element)
         size = Bits(shapes.size(element) if is_element else shapes.stored_size(type), target.width)
         load = None if self._fills else self._loaded.get(_terms([value]))
-        if load is None:
+        if load is None or shapes.stored_size(load.op.result.type) != shapes.stored_size(type):
             return Transfer(target, size, None, value, size.term)
-        return Transfer(target, size, load.operands[0])
+        if [bits.width for bits in scalars(load.results)] != [
+            bits.width for bits in scalars(value)
+        ]:
+            return Transfer(target, size, None, value, size.term)
+        self.idle_loads.discard(load)
+        source = load.operands[0]
+        return Transfer(target, size, source._replace(poison=any_poison([source, value])))
 
 
 def _terms(values: Sequence[Any]) -> tuple[Term, ...]:
@@ -136,6 +146,7 @@ class Summary:
         self.is_complete = True
         self._solved: dict[Event, tuple[dict[Atom, Term], Term, Term] | None] = {}
         self._visit(events, (), {})
+        self.is_complete = self.is_complete and not self._transfers.idle_loads
 
     def _visit(
         self, events: Sequence[Event], counters: tuple[Counter, ...], values: dict[Atom, Term]

@@ -76,8 +76,10 @@ def account_for(p: Proof, events: Sequence[Event]) -> None:
     dead_ends = [event.path for event in events if event.effect is Effect.TRAP]
     for event in events:
         effect, happens = event.effect, p.happens(event)
-        if happens is False or effect in _HARMLESS or event.is_private or is_scratch(event):
-            _distrust(p, event)
+        if happens is False or effect in _HARMLESS or event.is_private:
+            continue
+        if is_scratch(event) and not (effect is Effect.ALLOCATE and p.op.name == "memref.alloca"):
+            _check_scratch(p, event)
         elif effect is Effect.TRAP:
             p.trapped = smt.any_of(p.trapped, happens)
             message = f"the lowered code traps on a valid {p.op.name}"
@@ -108,7 +110,7 @@ def account_for(p: Proof, events: Sequence[Event]) -> None:
             holds = smt.negate(happens)
             p.claim(_STRAY[effect], effect.value, holds, message, "none", effect.value, event.op)
         elif effect is Effect.LOAD:
-            _distrust(p, event)
+            p.give_up("the lowered code makes a load that the op does not")
         elif effect is Effect.LOOP:
             if not all(e.is_private or e.effect is Effect.LOOP for e in flattened(event.body)):
                 p.give_up("the lowered code has a loop that is not understood")
@@ -133,10 +135,16 @@ def is_scratch(event: Event) -> bool:
     )
 
 
-def _distrust(p: Proof, event: Event) -> None:
-    if event.effect is Effect.LOAD and not event.is_private:
+def _check_scratch(p: Proof, event: Event) -> None:
+    if event.effect is Effect.LOAD:
         loaded = smt.leaves(*(bits.term for bits in scalars(event.results)))
         p.approximations.update(dict.fromkeys(loaded, "a load that is not followed"))
+    elif event.effect is Effect.STORE and event.block and event.block.size:
+        start = smt.signed(event.operands[0].term - event.block.pointer, event.operands[0].width)
+        room = event.block.size.unsigned - p.machine.shapes.stored_size(event.op.operands[0].type)
+        message = "a store is {actual} bytes into the lowering's own alloca, past its end"
+        inside = smt.implies(p.happens(event), smt.within(start, 0, room))
+        p.claim(Kind.ADDRESS, "scratch", inside, message, "a store within it", start, event.op)
 
 
 def _check_assumption(p: Proof, event: Event) -> None:

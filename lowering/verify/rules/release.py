@@ -57,6 +57,8 @@ def _claim_family(p: Proof, free: Event, owners: Sequence[Block]) -> None:
     families = {block.family for block in owners if block.event and block.family != "stack"}
     if p.op.name == "gpu.dealloc":
         families = {DEVICE}
+    elif not families and free.name == DEVICE:
+        p.give_up("a host buffer is given to the device's allocator")
     if len(families) == 1 and NAMED not in (wanted := families.pop(), free.name):
         message = "memory from the {expected} allocator is given to the {actual} one"
         p.claim(Kind.FREE, "allocator", wanted == free.name, message, wanted, free.name, free.op)

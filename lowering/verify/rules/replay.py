@@ -221,12 +221,21 @@ class _Replay:
                 move.counters and not made and _may_run(move, self._model)
             ):
                 return None
-            counts = [max(trip) + 1 for trip in zip(*made, strict=True)]
-            most += bool(made) * math.prod(counts) * self._value(move.transfer.size, self._model)
+            # A trip that was not sampled may have been made.
+            counts = [
+                last + any(trips[n] == last for trips in made)
+                for n, (_, _, last) in enumerate(ends)
+            ]
+            skipped = len({0, ends[0][1]} - {trips[0] for trips in made}) if len(ends) == 1 else 0
+            most += (
+                bool(made)
+                * (math.prod(counts) - skipped)
+                * self._value(move.transfer.size, self._model)
+            )
         if most < self._needed and self._indices_at(
             self._address(self._target, [0] * len(self._sizes))
         ):
-            return "{actual} of {expected} bytes are written", self._needed, most
+            return "at most {actual} of {expected} bytes are written", self._needed, most
         return None
 
     def _sample(self, transfer: Transfer, model: Model) -> Fault | None:
