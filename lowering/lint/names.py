@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 
 from mlir import ir
@@ -20,8 +21,9 @@ _MOST_VALUES = 6
 class Names:
     def __init__(self, source: Source, program: Program) -> None:
         self._source, self._program = source, program
+        self.of = functools.cache(self._read_back)
 
-    def of(self, value: ir.Value) -> str:
+    def _read_back(self, value: ir.Value) -> str:
         """MLIR forgets names as it parses, so they are read back from the text."""
         made_by = self._program.definition(value)
         if isinstance(made_by, Node):
@@ -74,7 +76,9 @@ class Names:
                 is_position = unknown.kind is Kind.COUNTER and unknown.value is not None
                 term = unknown.frame.term(unknown.value) if is_position else atom.term
                 shown.append(f"{name} = {model.value(term)}")
-        return ", ".join(shown[:_MOST_VALUES])
+                if len(shown) == _MOST_VALUES:
+                    break
+        return ", ".join(shown)
 
     def formula(self, world: World, term: Term) -> str:
         atoms = {atom.name: world.unknowns[atom] for atom in smt.leaves(term)}

@@ -32,11 +32,10 @@ _MOST_SUMMED = 4096
 
 
 class Repeat(NamedTuple):
-    """One dimension of a loop around an op. `head` is the block that starts each trip."""
+    """One dimension of a loop around an op."""
 
-    head: Block
     counter: Term
-    trips: Term | None
+    trips: Term
 
 
 def uses_stack(node: Node) -> bool:
@@ -91,19 +90,22 @@ def _heads(program: Program, node: Node) -> Iterator[Block]:
             yield owner.regions[0][0]
 
 
-def repeats(frame: Frame, node: Node) -> list[Repeat]:
-    found = []
+def repeats(frame: Frame, node: Node) -> Iterator[Repeat]:
     for head in loop_heads(frame.program, node):
         owner = head.owner
         if head is head.region[0] and owner is not None and owner.name in loops.COUNTED:
-            ranges = frame.once(loops.counted, owner).ranges
-            found += [Repeat(head, r.counter, r.trips) for r in ranges]
+            yield from frame.once(_counted_repeats, owner)
             continue
         trips = frame.once(loops.repeats, head)
-        if trips is not None and _comes_before_the_test(frame.program, node, head):
+        if trips is None:
+            trips = frame.once(_unknown_trips, head)
+        elif _comes_before_the_test(frame.program, node, head):
             trips += 1
-        found.append(Repeat(head, frame.once(loops.counter, head), trips))
-    return found
+        yield Repeat(frame.once(loops.counter, head), trips)
+
+
+def _counted_repeats(frame: Frame, loop: Node) -> list[Repeat]:
+    return [Repeat(r.counter, r.trips) for r in frame.once(loops.counted, loop).ranges]
 
 
 def _comes_before_the_test(program: Program, node: Node, head: Block) -> bool:
@@ -114,15 +116,14 @@ def _comes_before_the_test(program: Program, node: Node, head: Block) -> bool:
     return block in graph.rank and all(graph.dominates(block, e.source) for e in graph.exits[head])
 
 
-def unknown_trips(frame: Frame, head: Block) -> Term:
+def _unknown_trips(frame: Frame, head: Block) -> Term:
     return frame.world.variable(Kind.OPAQUE, (0, size_limit(frame)), frame, head)
 
 
 def total(frame: Frame, node: Node, each: Term) -> Term:
     """The most that `node` holds at once, if each trip takes `each` bytes."""
     found = each
-    for head, counter, known in frame.once(repeats, node):
-        trips = frame.once(unknown_trips, head) if known is None else known
+    for counter, trips in repeats(frame, node):
         (atom,) = smt.leaves(counter)
         if atom not in smt.leaves(found):
             found = found * trips

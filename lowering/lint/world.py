@@ -21,6 +21,7 @@ ALLOCATIONS = HEAP | {"memref.alloca", "gpu.alloc"}
 
 # Most programs run to their end with every input at one of these values.
 _SAMPLE_INPUTS = (64, 1 << 16, 1)
+_BUSY_TRIPS = (2, 4, 16)
 _MOST_DEPENDENCIES = 32
 _NOTHING: frozenset[Atom] = frozenset()
 
@@ -80,6 +81,8 @@ class World:
         self.unknowns: dict[Atom, Unknown] = {}
         # Runs on their first trip. They answer most questions with no solver.
         self.samples = [smt.Model({}) for _ in _SAMPLE_INPUTS]
+        # Runs with the first sample's inputs, on a later trip of every loop.
+        self.busy_samples = [smt.Model({}) for _ in _BUSY_TRIPS]
         # How deeply each atom and formula nests.
         self.nesting: dict[object, int] = {}
         # How many evaluations are in progress, and how many more calls they may look into.
@@ -106,6 +109,8 @@ class World:
             if kind is not Kind.COUNTER:
                 for sample, given in zip(self.samples, _SAMPLE_INPUTS, strict=True):
                     sample.values[atom] = given
+            for sample, trip in zip(self.busy_samples, _BUSY_TRIPS, strict=True):
+                sample.values[atom] = trip if kind is Kind.COUNTER else _SAMPLE_INPUTS[0]
         return term
 
     def vscale(self, frame: Frame) -> Term:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
+from typing import NamedTuple
 
 from lowering import smt
 from lowering.ir.types import UnsupportedError
@@ -19,6 +20,14 @@ from lowering.smt import Cond, Term
 from lowering.smt.terms import ATOMS, Formula, Op
 
 _DEEP = 6
+
+
+class Excess(NamedTuple):
+    """A run that is over the limit after `trips` trips. `total` is for all trips, if known."""
+
+    witness: Witness
+    trips: int
+    total: Term | None
 
 
 def _concerns(program: Program, settings: Settings, node: Node) -> bool:
@@ -54,35 +63,39 @@ def _period(facts: list[Cond], counter: Term) -> int:
     return math.lcm(*periods)
 
 
-def _with_few_trips(
-    frame: Frame, path: Path, repeats: list[stack.Repeat], each: Term, limit: int
-) -> Witness | None:
+def _with_few_trips(context: Context, node: Node, each: Term) -> Excess | None:
     """A deep nest is too much for the solver, and seldom needs it."""
-    sample, counters = frame.world.samples[0], smt.leaves(*[r.counter for r in repeats])
-    held = each * smt.product(repeat.counter for repeat in repeats)
-    for trips in (2, 4, 16):
-        model = smt.Model({**sample.values, **dict.fromkeys(counters, trips)})
-        if model.value(held) > limit and path.is_taken_by(model):
-            return Witness(model, [smt.gt(held, limit)])
+    frame, limit = context.frame, context.settings.stack_limit
+    path = frame.path(node)
+    for model in frame.world.busy_samples:
+        counters, trips = [], 1
+        for repeat in stack.repeats(frame, node) if path.is_taken_by(model) else ():
+            counters.append(repeat.counter)
+            trips *= model.value(repeat.counter)
+            if trips * model.value(each) > limit:
+                held = each * smt.product(counters)
+                return Excess(Witness(model, [smt.gt(held, limit)]), trips, None)
     return None
 
 
-def _exceeds(context: Context, node: Node, each: Term) -> Witness | None:
+def _exceeds(context: Context, node: Node, each: Term) -> Excess | None:
     frame, limit = context.frame, context.settings.stack_limit
+    if any(itertools.islice(stack.loop_heads(frame.program, node), _DEEP, None)):
+        if frame.path(node).is_dead:
+            return None
+        if excess := _with_few_trips(context, node, each):
+            return excess._replace(total=_total(frame, node, each))
     total = _total(frame, node, each)
     if total is not None and smt.bounds(total)[1] <= limit:
         return None
-    repeats = frame.once(stack.repeats, node)
-    path = frame.path(node)
-    if len(repeats) > _DEEP and (witness := _with_few_trips(frame, path, repeats, each, limit)):
-        return witness
-    times, often = zip(*[_times_taken(context, path, r.counter) for r in repeats], strict=True)
+    counters, path = [r.counter for r in stack.repeats(frame, node)], frame.path(node)
+    times, often = zip(*[_times_taken(context, path, c) for c in counters], strict=True)
     hazard = smt.all_of(*often, smt.gt(each * smt.product(times), limit))
     witness = context.can(node, hazard, trusting=True)
     # Where trips shrink as they go, no one trip shows the total.
     if witness is None and isinstance(total, int) and not has_tests(frame, node):
-        return context.can(node, True, trusting=True)
-    return witness
+        witness = context.can(node, True, trusting=True)
+    return witness and Excess(witness, math.prod(map(witness.model.value, counters)), total)
 
 
 def _total(frame: Frame, node: Node, each: Term) -> Term | None:
@@ -97,31 +110,25 @@ def _neighbours(frame: Frame, block: Block) -> list[Node]:
 
 
 def _check(context: Context, node: Node) -> Finding | None:
-    frame, names = context.frame, context.names
-    # In a deep nest the path costs less than the total does.
-    is_deep = any(itertools.islice(stack.loop_heads(frame.program, node), _DEEP, None))
-    if is_deep and frame.path(node).is_dead:
-        return None
+    frame, limit = context.frame, context.settings.stack_limit
     own = each = stack.bytes_taken(frame, node)
-    witness = _exceeds(context, node, each)
+    excess = _exceeds(context, node, each)
     what = "memref.alloca" if node.name == "memref.alloca" else "this unranked descriptor"
     together = frame.once(_neighbours, node.block)
-    if witness is None and len(together) > 1 and node is together[-1]:
+    if excess is None and len(together) > 1 and node is together[-1]:
         sizes = [stack.bytes_taken(frame, other) for other in together]
         if not any(_exceeds(context, node, size) for size in set(sizes) - {own}):
             each, what = smt.total(sizes), f"{what}, with the {len(together) - 1} before it,"
-            witness = _exceeds(context, node, each)
-    if witness is None:
+            excess = _exceeds(context, node, each)
+    if excess is None:
         return None
-    limit, repeats = context.settings.stack_limit, frame.once(stack.repeats, node)
-    total = _total(frame, node, each)
-    message = f"{what} takes {names.formula(frame.world, each)} bytes of stack on each trip"
+    witness, trips, total = excess
+    message = f"{what} takes {context.names.formula(frame.world, each)} bytes of stack on each trip"
     is_fixed = isinstance(total, int) and frame.world.kinds(*witness.conditions) <= {Kind.COUNTER}
     if is_fixed and isinstance(total, int) and not has_tests(frame, node):
         count = f"{number_text(total // each)} trips" if isinstance(each, int) else "its trips"
         message += f"; {count} take {number_text(total)} bytes, over the limit of {limit}"
     else:
-        trips = witness.model.value(smt.product(repeat.counter for repeat in repeats))
         message += (
             f", and nothing keeps the total under the limit of {limit}: "
             f"it is over by trip {number_text(trips)}{context.when(witness)}"

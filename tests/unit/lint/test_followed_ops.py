@@ -146,3 +146,10 @@ def test_an_external_test_of_the_buffer_may_be_a_guard():
         return
       }"""
     assert lint(text).findings == []
+
+
+@pytest.mark.parametrize(("stop", "count"), [("%n", 30), ("%c4", 22), ("%c1", 0)])
+def test_every_level_of_a_deep_nest(stop, count):
+    level = "scf.for %i{0} = %c0 to STOP step %c1 {{\n%m{0} = memref.alloca() : memref<4xf32>\n"
+    nest = "".join(map(level.replace("STOP", stop).format, range(30))) + "}" * 30
+    assert rules(nest) == ["stack-growth"] * count
