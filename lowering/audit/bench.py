@@ -15,7 +15,6 @@ from lowering.ir import bindings
 from lowering.ir.source import Source
 from lowering.report import Error, Kind, Position, Verdict
 from lowering.verify import Options, Outcome, Run, Site, Tool, verify_tool
-from lowering.verify.decide import not_lowered
 
 # A batch that takes this long is suspected of hanging. Only the user's timeout confirms it.
 _PATIENCE_SECONDS, _PATIENCE_PER_CASE = 1.0, 0.004
@@ -88,7 +87,7 @@ def module_of(functions: Sequence[Function]) -> list[str]:
 class Bench:
     def __init__(self, tool: Tool, options: Options) -> None:
         self.tool = tool
-        self.options = options._replace(isolate_failures=False, jobs=1)
+        self.options = options._replace(isolate_failures=False, jobs=1, require_device_ops=True)
         # A case that the tool lowers. If it comes back as it was, so did the whole batch.
         self.canary: Function | None = None
         # Ops that the tool leaves to other passes.
@@ -125,7 +124,7 @@ class Bench:
             return Attempt([], first._replace(op="", cause=_without_specifics(first.message)))
         if canary and any(site.kind is Kind.NOT_LOWERED for site in sites[-1]):
             return Attempt([], sites[-1][0]._replace(op="", cause=_HANDED_BACK))
-        return Attempt(list(map(_with_device_ops, functions, sites)))
+        return Attempt(sites[: len(functions)])
 
     def alone(self, function: Function, *, patient: bool = False) -> Judged:
         return self._judge_alone(function, self.attempt([function], patient=patient))
@@ -205,16 +204,6 @@ def failure_on_anything(run: Run) -> Site | None:
     message = f"even with no memref in its input, the tool prints no lowered module: {problem}"
     fields = (message, Kind.INVALID_OUTPUT, "a lowered module", problem)
     return Site("", "", Position(""), Verdict.REFUTED, *fields, cause="no module")
-
-
-def _with_device_ops(function: Function, sites: list[Site]) -> list[Site]:
-    """`verify` passes over gpu ops when a tool lowers none in a module; an audit counts them."""
-    for step in function.case.steps:
-        if step.op.startswith("gpu.") and all(site.op != step.op for site in sites):
-            left = not_lowered(step.op, step.op)
-            fields = (left.message, left.kind, left.expected, left.actual)
-            sites.append(Site("", step.op, Position(""), left.verdict, *fields, cause=left.cause))
-    return sites
 
 
 def _was_handed_back(alone: Judged, batch: Attempt) -> bool:

@@ -15,7 +15,8 @@ from lowering.audit.plan import Plan
 from lowering.audit.results import Audit, Doubt
 from lowering.audit.suite import prepare_directory, write_suite
 from lowering.audit.table import CASE_VERDICTS, SET_ASIDE
-from lowering.audit.workers import Workers, available_cores
+from lowering.audit.workers import Workers
+from lowering.ir.forking import core_count
 from lowering.report import Error, Position, Verdict
 from lowering.verify import Options, Site, Tool
 
@@ -65,7 +66,7 @@ def audit(
     bench.options = bench.options._replace(index_width=dialect.index_width)
     broken = broken or survey(bench, dialect, ops)
     plan = Plan(ops, 1 if broken else settings.cases, settings.seed, dialect, bench.left)
-    jobs = settings.jobs or available_cores()
+    jobs = settings.jobs or core_count()
     if broken and plan.count:
         outcomes = spoiled_by_anything(plan[0], broken)
     else:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import gc
 import multiprocessing
 import os
 import signal
@@ -20,10 +21,6 @@ Result = TypeVar("Result")
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _GRACE_SECONDS = 1
-
-
-def available_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 class Workers(Generic[State]):
@@ -84,10 +81,13 @@ class Workers(Generic[State]):
         )
         # A signal between the fork and the next line would leave a worker that nobody stops.
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, _STOP_SIGNALS)
+        # A worker that collected an inherited MLIR context would wait for threads that it lacks.
+        gc.freeze()
         try:
             process.start()
             self._processes[ours] = process
         finally:
+            gc.unfreeze()
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)
         theirs.close()
         return ours

@@ -16,10 +16,11 @@ from lowering.audit.simplify import simpler_than
 from lowering.ir import bindings
 
 CASES = int(os.environ.get("AUDIT_CASES", "2500"))
+OURS = Dialect(bindings.VERSION)
 
 
 @functools.cache
-def cases(dialect=Dialect(bindings.VERSION), count=CASES, ops=tuple(RULES), seed=0):
+def cases(dialect=OURS, count=CASES, ops=tuple(RULES), seed=0):
     plan = Plan(ops, count, seed, dialect)
     return [plan[number] for number in range(plan.count)]
 
