@@ -219,22 +219,22 @@ func.func @now_and_then(%n: index) {
   %c102400 = arith.constant 102400 : index
   %c102401 = arith.constant 102401 : index
   scf.for %i = %c0 to %c102400 step %c1 {
-    %r = arith.remui %i, %c100 : index
-    %due = arith.cmpi eq, %r, %c0 : index
-    scf.if %due {
+    %r1 = arith.remui %i, %c100 : index
+    %due1 = arith.cmpi eq, %r1, %c0 : index
+    scf.if %due1 {
       %a = memref.alloca() : memref<1024xi8>
     }
   }
   scf.for %i = %c0 to %c102401 step %c1 {
-    %r = arith.remui %i, %c100 : index
-    %due = arith.cmpi eq, %r, %c0 : index
-    scf.if %due {
+    %r2 = arith.remui %i, %c100 : index
+    %due2 = arith.cmpi eq, %r2, %c0 : index
+    scf.if %due2 {
       %a = memref.alloca() : memref<1024xi8> // error
     }
   }
   scf.for %i = %c0 to %n step %c1 {
-    %r = arith.remui %i, %c2 : index
-    %odd = arith.cmpi ne, %r, %c0 : index
+    %r3 = arith.remui %i, %c2 : index
+    %odd = arith.cmpi ne, %r3, %c0 : index
     scf.if %odd {
       %a = memref.alloca() : memref<1024xi8> // warning
     }
