@@ -61,7 +61,7 @@ edit_constant("heap_slack", "oversized", "alloc", r"@malloc\(VALUE\)", lambda n:
 edit_constant("wrong_inner_size", "descriptor", "alloca", r"insertvalue VALUE, %\w+\[3, 1\]", lambda n: n + (n == 4))  # fmt: skip
 edit_constant("short_copy", "copy", "copy", r'memcpy"\(%\w+, %\w+, VALUE\)', lambda n: n // 2)
 edit("weak_alignment", "misaligned", "alloca", r"(llvm.alloca .*alignment = )64", r"\g<1>32")
-edit("byte_addresses", "address", "load", r"(getelementptr inbounds.*), f64", r"\1, i8")
+edit("byte_addresses", "address", "load", r"(getelementptr inbounds.*), i24", r"\1, i8")
 edit("false_nuw", "poison", "load", r"getelementptr inbounds %", "getelementptr inbounds|nuw %")
 edit("no_free", "free", "dealloc", r"llvm.call @free\(.*", "")
 edit("frees_aligned", "free", "dealloc", r"(llvm.extractvalue %\w+)\[0\]", r"\1[1]")
@@ -78,7 +78,7 @@ def wraps_sizes(text, lower):
 
 @plant("not-lowered", "rank")
 def gives_up(text, lower):
-    return text if "xi96" in text else lower(text)
+    return text if "xi24" in text else lower(text)
 
 
 @plant("crash", "rank")
@@ -90,8 +90,8 @@ def dies(text, lower):
 
 @plant("crash", "rank")
 def hangs(text, lower):
-    if "memref.rank" in text and "?x" in text:
-        time.sleep(600)
+    if "memref.rank" in text and re.search(r": memref<(\d+x)*\?x", text):
+        raise TimeoutError
     return lower(text)
 
 
@@ -120,6 +120,8 @@ def main(fault, *tool):
         sys.stdout.write(FAULTS[fault].wrapper(sys.stdin.read(), lower))
     except CrashError:
         os.kill(os.getpid(), signal.SIGSEGV)
+    except TimeoutError:
+        time.sleep(600)
 
 
 if __name__ == "__main__":

@@ -55,7 +55,7 @@ def filecheck_passes(checks: str, output: str) -> bool:
     with tempfile.TemporaryDirectory(prefix="memref-check-") as scratch:
         check_file, input_file = pathlib.Path(scratch, "checks"), pathlib.Path(scratch, "output")
         check_file.write_text(checks, "utf-8")
-        input_file.write_text(output, "utf-8")
+        input_file.write_text(output + "\n", "utf-8")
         sink = io.StringIO()
         try:
             with contextlib.redirect_stdout(sink), contextlib.redirect_stderr(sink):

@@ -3,6 +3,7 @@
 import html.parser
 import json
 import os
+import re
 import shlex
 import signal
 import subprocess
@@ -32,7 +33,8 @@ def test_the_text_report_has_findings_a_table_and_a_summary():
     cells = dict(zip(header, row, strict=True))
     proved, refuted, undecided = map(int, cells["size"].split("/"))
     assert (cells["descriptor"], undecided) == (str(proved), 0)
-    assert f"seen in {refuted} cases" in text
+    oversized, overflowing, _ = map(int, re.findall(r"seen in (\d+) case", text))
+    assert oversized + overflowing == refuted
     assert text.splitlines()[-1].startswith(f"20 cases: {proved} proved, ")
 
 
@@ -122,7 +124,7 @@ def test_awkward_paths_arguments_and_messages_stay_text(tmp_path):
         f"assert sys.argv[1] == {AWKWARD!r}\n"
         "text = sys.stdin.read()\n"
         f"if '<0x' in text and sys.argv[2] == 'faulty': sys.exit('RUN: false CHECK: ' + {AWKWARD!r})\n"
-        f"subprocess.run({mlir_19()[1:]}, input=text, text=True)\n"
+        f"sys.exit(subprocess.run({mlir_19()[1:]}, input=text, text=True).returncode)\n"
     )
     faulty, right = ([sys.executable, str(tool), AWKWARD, word] for word in ("faulty", "right"))
     suite, page = tmp_path / AWKWARD, tmp_path / "page.html"

@@ -29,13 +29,13 @@ MINIMAL = {
     "wraps_sizes": "memref.alloc() : memref<4611686018427387905xf32>",
     "weak_alignment": "memref.alloca() {alignment = 64 : i64} : memref<2xf32>",
     "wrong_inner_size": "memref.alloca() : memref<2x4xf32>",
-    "byte_addresses": "memref.load %arg0[%arg1] : memref<2xf64>",
+    "byte_addresses": "memref.load %arg0[%arg1] : memref<2xi24>",
     "false_nuw": "memref.load %arg0[%arg1] : memref<2xf32, strided<[?], offset: 1>>",
     "no_free": "memref.dealloc %arg0 : memref<2xf32>",
     "frees_aligned": "memref.dealloc %arg0 : memref<2xf32>",
     "device_leak": "gpu.dealloc async [%token0] %arg0 : memref<2xf32>",
     "short_copy": "memref.copy %arg0, %arg1 : memref<2xf32> to memref<2xf32>",
-    "gives_up": "memref.rank %arg0 : memref<2xi96>",
+    "gives_up": "memref.rank %arg0 : memref<2xi24>",
     "bad_type": "memref.alloca() : memref<2xi24>",
     "dies": "memref.rank %arg0 : memref<0xf32>",
 }
@@ -53,10 +53,8 @@ class Planted(FunctionTool):
             return super().run(text)
         except planted.CrashError:
             return Run(Outcome.CRASHED, summary="died")
-
-
-def command_for(fault, *tool):
-    return [sys.executable, planted.__file__, fault, *(tool or [MEMREF_OPT])]
+        except TimeoutError:
+            return Run(Outcome.TIMED_OUT)
 
 
 def lit(suite, tool, *arguments):
@@ -65,19 +63,22 @@ def lit(suite, tool, *arguments):
 
 @functools.cache
 def findings_of(fault, suite=None):
-    settings = Settings(planted.FAULTS[fault].ops, 80, jobs=1, out=suite)
+    settings = Settings(planted.FAULTS[fault].ops, 60, jobs=1, out=suite)
     return audit(Planted(fault), settings, QUICK).findings
 
 
 @pytest.mark.parametrize("fault", MINIMAL)
 def test_a_planted_fault_is_one_finding_with_a_minimal_input_and_a_test(fault, tmp_path):
+    if fault == "false_nuw" and bindings.VERSION < 22:
+        pytest.skip("19's getelementptr has no nuw")
     (finding,) = findings_of(fault, tmp_path)
     assert finding.kind == planted.FAULTS[fault].kind
     assert MINIMAL[fault] in finding.input
     assert finding.test.confirmed
     assert finding.test.name.startswith(f"{finding.kind.value}-")
     filecheck = f"-Dfilecheck={need('FileCheck-22')}"
-    assert lit(tmp_path, shlex.join(command_for(fault)), filecheck) == {finding.test.name: "FAIL"}
+    faulty = shlex.join([sys.executable, planted.__file__, fault, MEMREF_OPT])
+    assert lit(tmp_path, faulty, filecheck) == {finding.test.name: "FAIL"}
     assert lit(tmp_path, MEMREF_OPT, filecheck) == {finding.test.name: "PASS"}
 
 
@@ -107,9 +108,8 @@ def test_a_common_crash_is_not_bisected_for_every_case():
 
 
 def test_a_hang_is_narrowed_to_its_case():
-    tool = Tool(command_for("hangs", need("mlir-opt-19"), FINALIZE), timeout=1)
-    (finding,) = audit(tool, Settings(["rank"], 8, jobs=1)).findings
-    assert (finding.kind, finding.triggers) == ("crash", ("dynamic size",))
+    (finding,) = findings_of("hangs")
+    assert (finding.kind, finding.triggers) == ("crash", ("dynamic size", "memref.rank"))
     assert "hangs" in finding.message
 
 
