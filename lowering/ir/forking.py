@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import pickle
 import signal
@@ -21,6 +22,9 @@ def map_forked(work: Callable[[int], T | None], count: int) -> list[T] | None:
     Results are pickled. `multiprocessing` would take longer to start than this saves.
     """
     children = {}
+    # A child that collected an inherited MLIR context would wait for ever on its threads.
+    if count > 1:
+        gc.freeze()
     try:
         for number in range(1, count):
             reading, writing = os.pipe()
@@ -40,6 +44,8 @@ def map_forked(work: Callable[[int], T | None], count: int) -> list[T] | None:
         finished = [result for result in results if result is not None]
         return finished if len(finished) == count else None
     finally:
+        if count > 1:
+            gc.unfreeze()
         for child, results_pipe in children.items():
             results_pipe.close()
             os.kill(child, signal.SIGKILL)

@@ -18,6 +18,8 @@ from lowering.verify.decide import Judgement, fault, unknown
 from lowering.verify.isolate import can_isolate, isolated
 from lowering.verify.lowered import Lowered, parse_lowered
 from lowering.verify.machine.program import Program
+from lowering.verify.options import Options
+from lowering.verify.proof import Prover
 from lowering.verify.session import Session
 from lowering.verify.sites import Scope, SourceSite
 from lowering.verify.tool import Outcome, Run, Tool
@@ -139,11 +141,16 @@ def _check_between_sites(session: Session, text: bytes, lowered: Lowered) -> Non
     if any(judgement.kind for judgement in session.verdicts.values()):
         return
     whole = Session(Source(text), session.options, None, session)
+    # Only its refutations count, and those are found quickly.
+    whole.prover = Prover(
+        Options(session.options.assume, solver_timeout=min(session.options.solver_timeout, 0.3))
+    )
     pairing.check_pair(
         whole, Lowered(lowered.source, lowered.module, whole.scopes, session.options)
     )
     for number, judgement in whole.verdicts.items():
-        if judgement.kind and judgement.kind is not Kind.NOT_LOWERED:
+        is_fault = judgement.kind and judgement.kind is not Kind.NOT_LOWERED
+        if is_fault or judgement.message == pairing.DIVERGES:
             session.verdicts[number] = judgement
         elif judgement.verdict is not Verdict.PROVED and judgement is not pairing.NOT_REACHED:
             if (

@@ -157,9 +157,7 @@ def _select(m: Machine, op: ir.Operation) -> Any:
     condition, then, otherwise = m.values(op.operands)
     if not m.shapes[op.operands[0].type].integer:
         return NotImplemented
-    result = poisoned(select(condition.is_true, then, otherwise), condition.poison)
-    m.note_pointers(scalars(result))
-    return result
+    return m.chosen(poisoned(select(condition.is_true, then, otherwise), condition.poison))
 
 
 @handles(*integers.COMPARISONS)

@@ -53,9 +53,7 @@ class Flow(State):
         values = edges[-1].values
         for edge in edges[-2::-1]:
             values = select(given(edge.path, self.path), tuple(edge.values), tuple(values))
-        if len(edges) > 1:
-            self.note_pointers(scalars(values))
-        return values
+        return self.chosen(values) if len(edges) > 1 else values
 
     def _run_blocks(self, graph: Graph, edges: list[Edge], header: int | None) -> list[Edge]:
         """Run a region, or the loop at `header`, and return the edges that leave or repeat it."""

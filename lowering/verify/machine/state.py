@@ -12,8 +12,10 @@ from mlir import ir
 from lowering import smt
 from lowering.semantics.buffers import laid_out, row_major
 from lowering.semantics.pointers import address
-from lowering.semantics.values import Bits, signed_max
+from lowering.semantics.values import Bits, scalars, shaped_like, signed_max
 from lowering.smt import Atom, Cond, Term
+from lowering.smt.models import is_address
+from lowering.smt.terms import Op, parts_of
 from lowering.verify.machine.events import Block, Effect, Event, Path
 from lowering.verify.machine.memory import Memory, Write, unknown_integer
 from lowering.verify.machine.program import Program
@@ -23,6 +25,7 @@ from lowering.verify.machine.shapes import Shape
 Origin = tuple[ir.Value, int]
 FLAG_ATTRIBUTES = {"isExact": "exact", "isDisjoint": "disjoint", "nonNeg": "nneg"}
 _FLAGS_SEARCHED = 200
+_MAX_CHOICES = 8
 
 
 class State:
@@ -42,6 +45,7 @@ class State:
         # Unknowns that stand for something that is not modelled, with the reason.
         self.approximations: dict[Atom, str] = {}
         self.memory = Memory(self.approximations)
+        self._depths: dict[int, int] = {}
         # Each op with flags: its time, and when they fail.
         self.flagged: list[tuple[int, Cond, ir.Operation]] = []
 
@@ -143,6 +147,25 @@ class State:
         buffer, width = laid_out(memref, ()), self.shapes.target.index_width
         fields = (Bits(term, width) for term in (buffer.offset, *buffer.sizes, *buffer.strides))
         return shape.of(iter([pointer, pointer, *fields]))
+
+    def chosen(self, value: Any) -> Any:
+        """The result of a choice. An integer at the end of a long chain of them becomes unknown."""
+        members = scalars(value)
+        self.note_pointers(members)
+        return shaped_like(value, map(self._cut_short, members))
+
+    def _cut_short(self, bits: Bits) -> Bits:
+        atom = smt.as_atom(bits.term)
+        if atom is None or atom.op is not Op.ITE or any(map(is_address, atom.leaves)):
+            return bits
+        inner = (key for branch in atom.args[1:] for m in parts_of(branch) for key in m)
+        self._depths[atom.key] = 1 + max((self._depths.get(key, 0) for key in inner), default=0)
+        if self._depths[atom.key] <= _MAX_CHOICES:
+            return bits
+        # Named by its content, so that the source and its lowered form get the same unknown.
+        term = self._made(unknown_integer(f"choice {atom.key}", bits.width))
+        self.approximations[self.created[-1]] = "a long chain of choices"
+        return Bits(term, bits.width, bits.poison)
 
     def note_pointers(self, values: Iterable[Bits]) -> None:
         """Remember values that were computed from a block's address, other than by indexing."""

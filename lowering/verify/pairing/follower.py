@@ -129,7 +129,7 @@ class Follower(Lockstep):
                 )
                 for side, pointer in zip(sides, pointers, strict=False):
                     self.allocations.confirm(side[1].term, [pointer])
-        if not effects and site.name == "memref.load":
+        if site.name == "memref.load" and (not effects or self.windows.is_confused):
             self.ledger.lose_step("a load of the source is not in the output")
         for event in effects:
             if event.name != "stack" and (

@@ -30,6 +30,7 @@ from lowering.verify.sites import is_token
 # Far enough past the lowered run that no unknown of the source has one of its names.
 _TIME_APART = 1 << 40
 _MAX_INLINED_DEPTH = 16
+DIVERGES = "the lowered code branches differently from the source"
 
 
 class Lockstep(Machine):
@@ -122,17 +123,22 @@ class Lockstep(Machine):
         self.windows.used.add(event)
         self.windows.recent_loads = []
         self.check_path(event)
-        if given(event.path, self.path) is not True and not self._proves(
-            given(event.path, self.path), self.path
-        ):
-            self.ledger.lose_step("the lowered code branches differently from the source")
+        self._check_implied(given(event.path, self.path), self.path)
         return event
 
     def check_path(self, event: Event) -> None:
         """An event must not happen where its op of the source does not."""
-        is_within = event.path[: len(self.path)] == self.path
-        if not is_within and not self._proves(given(self.path, event.path), event.path):
-            self.ledger.lose_step("the lowered code branches differently from the source")
+        if event.path[: len(self.path)] != self.path:
+            self._check_implied(given(self.path, event.path), event.path)
+
+    def _check_implied(self, claim: Cond, known: Sequence[Cond]) -> None:
+        if claim is True:
+            return
+        answer = self.prover.solver.find([*known, smt.negate(claim)], small=False)
+        if not answer.impossible:
+            guessed = self.approximations.keys() | self.after.approximations.keys()
+            is_sure = answer.model and smt.leaves(claim, *known).isdisjoint(guessed)
+            self.ledger.lose_step(DIVERGES if is_sure else "its branches could not be paired")
 
     def _proves(self, claim: Cond, known: Sequence[Cond]) -> bool:
         return self.prover.solver.proves(known, claim)

@@ -56,6 +56,8 @@ class Windows:
         self._allocas = [{e: None for e in stack if e.is_private == own} for own in (False, True)]
         self.left_behind = {event: None for event in events if is_left_behind(event)}
         self._places: dict[ir.Attribute, tuple[int, int] | None] = {}
+        self._by_order: set[Event] = set()
+        self.is_confused = False
         # Loads since the last write, which a later load of the same address may share.
         self.recent_loads: list[Event] = []
 
@@ -197,7 +199,10 @@ class Windows:
             ):
                 return []
             event = ahead[0]
+            self._by_order.add(event)
         if event not in ahead:
+            # The load that took this event by order must have been removed instead.
+            self.is_confused |= event in self._by_order
             return [event]
         # An element may be moved in parts.
         shapes = self._after.shapes

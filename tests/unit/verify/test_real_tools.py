@@ -324,3 +324,29 @@ def test_a_wrong_value_from_an_inlined_function_is_not_proved():
     assert faults(verify_pair(Source(source), Source(right.replace("[3, 1]", "[3, 0]")))) == {
         3: "unknown"
     }
+
+
+STORE = """func.func @f(%m: memref<?xf32>, %i: index, %v: f32) {
+  memref.store %v, %m[%i] : memref<?xf32>
+  return
+}"""
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "expected"),
+    [
+        ("llvm.return", "llvm.store %arg6, %arg1 : f32, !llvm.ptr\nllvm.return", "address"),
+        (r".*(llvm.store|call @__memref_check_0).*", "", "unknown"),
+    ],
+)
+def test_faults_outside_the_markers(old, new, expected):
+    from lowering.verify import FunctionTool
+
+    tool = Tool([need("mlir-opt-19"), *CONVERT, *FINISH])
+    wrong = FunctionTool(lambda text: re.sub(old, new, tool.run(text.encode()).output.decode()))
+    assert faults(verify_tool(Source(STORE), wrong)) == {2: expected}
+
+
+def test_c_wrappers():
+    command = ["mlir-opt-19", "--llvm-request-c-wrappers", *CONVERT, *FINISH]
+    assert faults(check(STORE, command)) == {}

@@ -287,3 +287,19 @@ def test_allocations_are_paired_by_data_flow_and_not_by_order():
 
 def test_a_function_that_is_missing_is_not_proved():
     assert verdict(ALLOC, "") == "unknown"
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "expected"),
+    [
+        (
+            "%v = llvm.load %from : !llvm.ptr -> i32",
+            "%w = llvm.load %from : !llvm.ptr -> i8\n%v = llvm.sext %w : i8 to i32",
+            "unknown",
+        ),
+        ("llvm.store %v, %to", "llvm.store %v, %to {alignment = 64}", "misaligned"),
+    ],
+)
+def test_a_copy_moves_its_data_unchanged_and_claims_no_alignment(old, new, expected):
+    body = f"{CONSTANTS}{WHILE.replace(old, new)}\nllvm.return"
+    assert verdict(COPY, f"llvm.func @f({flat('a', 1)}, {flat('b', 1)}) {{\n{body}\n}}") == expected
