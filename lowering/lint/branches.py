@@ -94,6 +94,15 @@ def graph_of(program: Program, block: Block) -> Graph:
     return program.once(Graph, block.region[0])
 
 
+def dominates(program: Program, above: Block, block: Block) -> bool:
+    """Whether `above` is entered on every way to `block`, which may be nested more deeply."""
+    around = next((b for b in block.nest() if b.region is above.region), None)
+    if around is None or around is above:
+        return around is above
+    graph = graph_of(program, above)
+    return above in graph.rank and around in graph.rank and graph.dominates(above, around)
+
+
 def returning_blocks(program: Program, region: list[Block]) -> list[Block]:
     """The blocks that hand control back to the op around them."""
     if len(region) < 2:

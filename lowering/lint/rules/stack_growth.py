@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import itertools
 import math
+from collections import defaultdict
 from typing import NamedTuple
 
 from lowering import smt
 from lowering.ir.types import UnsupportedError
 from lowering.lint import loops, stack
+from lowering.lint.branches import dominates
 from lowering.lint.frame import Frame
 from lowering.lint.paths import Path, has_tests
-from lowering.lint.program import Block, Node, Program
+from lowering.lint.program import Block, Function, Node, Program
 from lowering.lint.reasoning import Witness
 from lowering.lint.site import Context, Rule, Settings, number_text
 from lowering.lint.world import Kind
@@ -84,7 +86,9 @@ def _exceeds(context: Context, node: Node, each: Term) -> Excess | None:
         if frame.path(node).is_dead:
             return None
         if excess := _with_few_trips(context, node, each):
-            return excess._replace(total=_total(frame, node, each))
+            # The total is shown only if it is a number.
+            is_fixed = isinstance(next(stack.repeats(frame, node)).trips, int)
+            return excess._replace(total=_total(frame, node, each)) if is_fixed else excess
     total = _total(frame, node, each)
     if total is not None and smt.bounds(total)[1] <= limit:
         return None
@@ -105,8 +109,19 @@ def _total(frame: Frame, node: Node, each: Term) -> Term | None:
         return None
 
 
-def _neighbours(frame: Frame, block: Block) -> list[Node]:
-    return [node for node in block.nodes if stack.uses_stack(node)]
+def _by_loop(program: Program, function: Function) -> dict[Block | None, list[Node]]:
+    found = defaultdict(list)
+    for node in filter(stack.uses_stack, function.sites):
+        found[next(stack.loop_heads(program, node), None)].append(node)
+    return found
+
+
+def _neighbours(program: Program, node: Node) -> list[Node]:
+    """For the last op of a loop that takes stack, all that do on each trip that reaches it."""
+    in_loop = program.once(_by_loop, node.block.function)[next(stack.loop_heads(program, node))]
+    if len(in_loop) == 1 or node is not in_loop[-1]:
+        return []
+    return [other for other in in_loop if dominates(program, other.block, node.block)]
 
 
 def _check(context: Context, node: Node) -> Finding | None:
@@ -114,8 +129,7 @@ def _check(context: Context, node: Node) -> Finding | None:
     own = each = stack.bytes_taken(frame, node)
     excess = _exceeds(context, node, each)
     what = "memref.alloca" if node.name == "memref.alloca" else "this unranked descriptor"
-    together = frame.once(_neighbours, node.block)
-    if excess is None and len(together) > 1 and node is together[-1]:
+    if excess is None and len(together := _neighbours(frame.program, node)) > 1:
         sizes = [stack.bytes_taken(frame, other) for other in together]
         if not any(_exceeds(context, node, size) for size in set(sizes) - {own}):
             each, what = smt.total(sizes), f"{what}, with the {len(together) - 1} before it,"

@@ -254,3 +254,22 @@ func.func @restored_or_returned(%n: index) {
   }
   return
 }
+func.func @together_across_a_branch(%b: i1) {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %c1000 = arith.constant 1000 : index
+  scf.for %i = %c0 to %c1000 step %c1 {
+    %always = memref.alloca() : memref<1024xi8>
+    scf.if %b {
+      %also = memref.alloca() : memref<1024xi8> // error
+    }
+  }
+  scf.for %i = %c0 to %c1000 step %c1 {
+    scf.if %b {
+      %either = memref.alloca() : memref<1024xi8>
+    } else {
+      %or = memref.alloca() : memref<1024xi8>
+    }
+  }
+  return
+}
