@@ -17,7 +17,7 @@ from lowering.verify.machine.program import Program
 from lowering.verify.machine.state import Origin
 from lowering.verify.pairing.follower import Follower
 from lowering.verify.pairing.foreign import lowered_alike
-from lowering.verify.pairing.lockstep import returned_by
+from lowering.verify.pairing.lockstep import DIVERGES, returned_by
 from lowering.verify.proof import Prover, discard
 from lowering.verify.session import Session
 from lowering.verify.sites import Scope
@@ -142,7 +142,7 @@ class _Pair:
         follower.may_miss_producers = len(before.regions[0].blocks) > 1
         wanted = follower.run_function(before, source)
         if wanted is not None and returned is None:
-            follower.ledger.lose_step("the lowered function never returns")
+            follower.ledger.lose_step(DIVERGES)
         elif wanted:
             follower.observe_all(returned_by(before.regions[0]), wanted, after.returned, end)
         follower.account_for_leftovers(follower.track.leftovers())

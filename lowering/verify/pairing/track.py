@@ -21,6 +21,13 @@ def is_left_behind(event: Event) -> bool:
     return event.effect is Effect.FOREIGN and is_site(event.op.name)
 
 
+def _is_staged(store: Event) -> bool:
+    """Whether a store is to a fixed place in stack memory that is no site's."""
+    if store.block is None or store.is_private or not is_scratch(store):
+        return False
+    return isinstance(store.operands[0].term - store.block.pointer, int)
+
+
 class Track:
     """One list of events: a function's, a loop's trip's, or a foreign op's."""
 
@@ -92,7 +99,9 @@ class Track:
 
     def leftovers(self) -> list[Event]:
         ordered = [e for e in self._events if self.is_ordered(e) and not self._is_idle(e)]
-        return [event for event in (*self._asides, *ordered) if event not in self._used]
+        # These need no partner, but must stay within their allocas.
+        staged = [e for e in self._events if e.effect is Effect.STORE and _is_staged(e)]
+        return [event for event in (*self._asides, *ordered, *staged) if event not in self._used]
 
     def _is_idle(self, loop: Event) -> bool:
         return all(e.effect is Effect.LOOP or not self.is_ordered(e) for e in flattened([loop]))

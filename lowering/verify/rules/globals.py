@@ -37,6 +37,7 @@ _GLOBAL = frozenset(
         "sym_visibility",
     }
 )
+_RESOURCE = "dense_resource<"
 _LITERAL = re.compile(r"[^\s,\[\]()]+")
 
 
@@ -111,7 +112,22 @@ def _printed(op: ir.Operation, name: str) -> str:
 def _claim_contents(
     p: Proof, buffer: Buffer, initial: str, value: str, lowered: ir.Operation
 ) -> None:
-    if initial == value and buffer.type.is_identity:
+    if initial.startswith(_RESOURCE) and value.startswith(_RESOURCE) and buffer.type.is_identity:
+        # Reading both modules renames a resource, so only its type and bytes can be compared.
+        blobs = _blob(p.op), _blob(lowered)
+        if initial.partition(">")[2] == value.partition(">")[2] and all(blobs):
+            message = "the bytes of the global's resource differ from the source's"
+            p.claim(
+                Kind.DESCRIPTOR,
+                "contents",
+                blobs[0] == blobs[1],
+                message,
+                "the same bytes",
+                "others",
+                lowered,
+            )
+            return
+    elif initial == value and buffer.type.is_identity:
         return
     if not value and has_body(lowered):
         p.give_up("the global is filled by a region")
@@ -129,6 +145,15 @@ def _claim_contents(
             message = f"element {number} of the global should be {{expected}}, but is {{actual}}"
             p.claim(Kind.DESCRIPTOR, "contents", False, message, want, has, lowered)
             return
+
+
+def _blob(op: ir.Operation) -> str:
+    """The hexadecimal bytes of a global's resource, which is printed only with a whole module."""
+    module = ir.Module.create(op.location)
+    op.clone(ir.InsertionPoint(module.body))
+    text = module.operation.get_asm(print_generic_op_form=True)
+    match = re.search(r'dialect_resources.*?: "0x[0-9A-F]{8}([0-9A-F]*)"', text, re.DOTALL)
+    return match[1] if match else ""
 
 
 def _elements(text: str, count: int, type: MemRef) -> list[str]:

@@ -254,3 +254,14 @@ def test_globals(old, new, kinds):
 
     tool = FunctionTool(lambda text: lower(text).replace(old, new))
     assert [site.kind for site in verify_tool(Source(GLOBALS), tool).sites] == kinds
+
+
+def test_globals_with_resources():
+    source = """memref.global @g : memref<2xi32> = dense_resource<r>
+    {-# dialect_resources: { builtin: { r: "0x040000000100000002000000" } } #-}"""
+    tool = lowering_with(lambda _: False)
+    assert verify_tool(Source(source), tool).status == Status.OK
+    wrong = FunctionTool(
+        lambda text: tool.run(text.encode()).output.decode().replace("02000000", "03000000")
+    )
+    assert verify_tool(Source(source), wrong).sites[0].kind is Kind.DESCRIPTOR
