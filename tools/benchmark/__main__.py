@@ -8,7 +8,7 @@ import sys
 import tempfile
 from collections.abc import Iterator
 
-from benchmark import inputs, instructions
+from benchmark import audit_cases, inputs, instructions
 from benchmark.measure import side_by_side
 
 MLIR = "mlir-opt-22 --finalize-memref-to-llvm"
@@ -66,11 +66,11 @@ class Bench:
         yield "ten lines (API)", python(LOWER, small, "mlir"), *START
 
     def xdsl(self) -> Iterator[Row]:
-        path = self._file(inputs.accesses(self._rng, 5_000))
+        path = self._file(inputs.accesses(self._rng, 1_000))
         peer = (
             f"xdsl-opt -p convert-memref-to-ptr,convert-ptr-type-offsets,convert-ptr-to-llvm {path}"
         )
-        yield "5,000 loads and stores", f"memref-opt {path}", "xDSL", peer
+        yield "1,000 loads and stores", f"memref-opt {path}", "xDSL", peer
 
     def scale(self) -> Iterator[Row]:
         for name, make in {
@@ -95,6 +95,18 @@ class Bench:
             yield f"verify {count:,} allocations", f"memref-check verify {path} -- {tool}", *peer
             yield f"verify {count:,} allocations (API)", python(api, path), *peer
 
+    def audit(self) -> Iterator[Row]:
+        expand = "mlir-opt-22 --expand-strided-metadata --lower-affine"
+        compiler = TO_LLVM.replace("mlir-opt-22", expand)
+        tool = f"{expand} --finalize-memref-to-llvm"
+        path = self._file(audit_cases.runnable(10_000, compiler))
+        libraries = f"--shared-libs={instructions.runner_library()}"
+        peer = "compiling and running", f"{compiler} {path} | {RUN} {libraries}"
+        # MLIR 22 has faults, so the status is 1.
+        yield "audit, 10,000 cases", f"memref-check audit -- {tool}; test $? = 1", *peer
+        imports = "from lowering.audit import audit; from lowering.verify import Tool"
+        yield "audit, 10,000 cases (API)", python(f"{imports}; audit(Tool({tool.split()}))"), *peer
+
     def lint(self) -> Iterator[Row]:
         api = f"{SOURCE}from lowering.lint import lint; lint(source)"
         for lines in (50_000, 10):
@@ -108,8 +120,14 @@ class Bench:
             path = self._file(inputs.kernels(self._rng, count))
             command = f"memref-check kernel-args --target=gfx90a {path}"
             yield f"kernel-args on {count:,} kernels", command, "mlir-opt-22", f"mlir-opt-22 {path}"
+            api = f"{SOURCE}from lowering.kernels import kernel_args; kernel_args(source, 'gfx90a')"
+            yield "the same (API)", python(api, path), "mlir-opt-22", f"mlir-opt-22 {path}"
         yield "explain", "memref-check explain 'memref<3x?x4xf32>'", *START
+        api = "from lowering.explain import explain; explain('memref<3x?x4xf32>')"
+        yield "explain (API)", python(api), *START
         yield "probe libc", "memref-check probe libc", *START
+        api = "from lowering.runtimes.probe import probe; probe('libc')"
+        yield "probe libc (API)", python(api), *START
 
 
 def print_instruction_counts(folder: pathlib.Path) -> None:
@@ -134,7 +152,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="tools/bench", description=__doc__)
     parser.add_argument("groups", nargs="*", help=f"any of: {', '.join(groups)}, instructions")
     parser.add_argument("--seed", type=int, default=random.randrange(10**6), help="default: fresh")
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--rounds", type=int, default=3)
     args = parser.parse_args()
     chosen = args.groups or [*groups, "instructions"]
     if unknown := set(chosen) - {*groups, "instructions"}:
