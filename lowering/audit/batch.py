@@ -19,8 +19,9 @@ _CONFIRMATIONS = 8
 _HANG_CONFIRMATIONS = 3
 # How many suspects of one cause may pass, in one batch, before the rest are left to bisection.
 _MISSES = 6
-# The audit ends early once this many runs of one batch have each settled only a few cases.
-_MAX_STALLS, _STALL = 24, 8
+# The audit ends early once this many runs of one batch have each settled only a few cases, or
+# failed with no case at fault.
+_MAX_STALLS, _STALL = 16, 4
 
 
 @dataclass
@@ -51,7 +52,7 @@ class Outcomes:
     spoilers: list[Spoiler] = field(default_factory=list)
     # How many cases were not run, by the minimal case that they are like.
     set_aside: Counter[Case] = field(default_factory=Counter)
-    conflicts: dict[str, tuple[Site, list[Function]]] = field(default_factory=dict)
+    conflicts: dict[Kind | None, tuple[Site, list[Function]]] = field(default_factory=dict)
     gave_up: bool = False
 
     def add(self, other: Outcomes) -> None:
@@ -93,7 +94,7 @@ class Batch:
         for oversize in (False, True):
             pending = [f for f in functions if f.oversize is oversize]
             self._work_through(pending)
-        self._outcomes.conflicts = {pair[0].cause: pair for pair in self._bench.conflicts}
+        self._outcomes.conflicts = {c[0].kind: c for c in reversed(self._bench.conflicts)}
         return self._outcomes
 
     def _work_through(self, pending: list[Function]) -> None:
@@ -103,15 +104,18 @@ class Batch:
                 self._outcomes.gave_up = True
                 self._outcomes.tally.cases[SET_ASIDE] += len(pending)
                 return
+            conflicts = len(self._bench.conflicts)
             judged, rest = self._bench.advance(pending[:window])
             pending = rest + pending[window:]
             for one in judged:
                 self._record(self._learn_from(one) if one.is_culprit else one)
-            if not judged[-1].function.oversize:
+            if len(self._bench.conflicts) > conflicts:
+                # No case was at fault: the tool may manage only so many together.
+                window, stalls = max(len(judged) // 2, 1), stalls + 1
+            elif judged[-1].is_culprit:
                 stalls += len(judged) < _STALL
-                if not judged[-1].is_culprit:
-                    # If no case was at fault, the tool may manage only so many together.
-                    window = len(judged) if rest else 2 * window
+            else:
+                window *= 2
 
     def _traits_of(self, function: Function) -> frozenset[str]:
         if function not in self._traits:

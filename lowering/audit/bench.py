@@ -176,7 +176,9 @@ class Bench:
             # The batch was only slow.
             self.patience *= 2
             return
-        if any(known.cause == failure.cause for known, _ in self.conflicts):
+        if any(known.kind is failure.kind for known, _ in self.conflicts):
+            # Only the first of a kind is reported, so only that is worth reducing.
+            self.conflicts.append((failure, []))
             return
 
         def fails(part: Sequence[Function]) -> bool:

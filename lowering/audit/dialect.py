@@ -87,7 +87,7 @@ def _ask(bench: Bench) -> tuple[int, bytes]:
     tool = bench.hurried(0)
     for version in [version for version in _NOVELTIES if version <= bindings.VERSION]:
         run = tool.run(_PROBE.format(_NOVELTIES[version]).encode())
-        if run.outcome is not Outcome.REFUSED or not _ERROR_AT_NOVELTY.search(run.diagnostics):
+        if run.outcome is Outcome.CRASHED or not _ERROR_AT_NOVELTY.search(run.diagnostics):
             break
     if not _DESCRIPTOR.search(run.output):
         run = tool.run(_PROBE.format("").encode())

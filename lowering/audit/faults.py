@@ -76,24 +76,36 @@ def explain(
 
 def _in_order(found: _Found) -> tuple[int, str, int, str]:
     fault = found[0]
-    return list(Kind).index(fault.kind), fault.op, len(fault.input), fault.input
+    return list(Kind).index(fault.kind), fault.op, -fault.count, fault.input
 
 
 def _merged(entries: Sequence[_Found]) -> list[_Found]:
-    """With one finding for those that differ only in an op that does not matter."""
-    merged: dict[object, _Found] = {}
+    """With one finding for those that differ only in an op, or a trigger, that does not matter."""
+    merged: list[_Found] = []
     for fault, site, minimal in entries:
-        triggers = tuple(t for t in fault.triggers if t not in RULES)
-        key: object = len(merged)
         if fault.kind in _SHARED_BY_OPS and site.op:
-            key, fault = (fault.kind, triggers), fault._replace(cause="")
-        if key in merged:
-            first, site, minimal = merged[key]
-            ops = dict(Counter(first.ops) + Counter(fault.ops))
-            triggers = triggers or first.triggers
-            fault = first._replace(count=sum(ops.values()), ops=ops, triggers=triggers)
-        merged[key] = fault, site, minimal
-    return list(merged.values())
+            fault = fault._replace(cause="")
+        place = next((n for n, entry in enumerate(merged) if _is_same(entry[0], fault)), None)
+        if place is None:
+            merged.append((fault, site, minimal))
+            continue
+        first, site, minimal = merged[place]
+        ops = dict(Counter(first.ops) + Counter(fault.ops))
+        # With no trigger at all, it would stand for any finding of its kind in a baseline.
+        triggers = tuple(t for t in first.triggers if t in fault.triggers) or first.triggers
+        set_aside = first.set_aside + fault.set_aside
+        both = first._replace(count=sum(ops.values()), ops=ops, triggers=triggers)
+        merged[place] = both._replace(set_aside=set_aside), site, minimal
+    return merged
+
+
+def _is_same(one: Fault, other: Fault) -> bool:
+    if (one.kind, one.cause) != (other.kind, other.cause):
+        return False
+    if not one.cause and set(one.triggers) - RULES.keys() == set(other.triggers) - RULES.keys():
+        return True
+    # A crash's message says too little to tell one cause from another.
+    return one.kind is not Kind.CRASH and (one.op, one.message) == (other.op, other.message)
 
 
 def _group(bench: Bench, task: _Task) -> list[Group]:

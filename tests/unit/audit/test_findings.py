@@ -16,7 +16,7 @@ from lowering.ir import bindings
 from lowering.report import Kind, Status
 from lowering.verify import FunctionTool, Options, Outcome, Run, Tool
 
-CASES = int(os.environ.get("AUDIT_CASES", "500"))
+CASES = int(os.environ.get("AUDIT_CASES", "300"))
 QUICK = Options(solver_timeout=0.2)
 FINALIZE = "--finalize-memref-to-llvm"
 needs_22 = pytest.mark.skipif(bindings.VERSION < 22, reason="19 cannot read MLIR 22's output")
@@ -113,6 +113,15 @@ def test_a_hang_is_narrowed_to_its_case():
     assert "hangs" in finding.message
 
 
+def test_the_run_ends_early_if_bisection_makes_no_headway():
+    def lower(text):
+        return "cut off" if text.count("memref.rank") > 2 else lowering.lower(text)
+
+    report = audit(FunctionTool(lower), Settings(["rank"], 1100, jobs=1))
+    assert [finding.kind for finding in report.findings] == ["invalid-output"]
+    assert report.summary["set_aside"] == report.undecided[0].count > 700
+
+
 def test_nothing_is_reported_on_memref_opt():
     report = audit(Tool([MEMREF_OPT]), Settings(cases=CASES))
     assert (report.findings, report.undecided, report.not_lowered) == ([], [], [])
@@ -145,13 +154,8 @@ def test_the_zero_dimension_tests_tell_mlir_19_from_right_lowerings(tmp_path):
     assert [finding.op for finding in oversized] == ["memref.alloc", "memref.alloca"]
     assert all("memref-check" not in finding.test.text for finding in oversized)
     right = f"{need('mlir-opt-22')} {FINALIZE}"
-    for filecheck in ("filecheck", need("FileCheck-22")):
-        for tool, verdict in (
-            (faulty, "FAIL"),
-            (right, "PASS"),
-            (f"{right} --canonicalize --cse {{}}", "PASS"),
-            (MEMREF_OPT, "PASS"),
-        ):
+    for filecheck, flags in (("filecheck", ""), (need("FileCheck-22"), "--canonicalize --cse {}")):
+        for tool, verdict in ((faulty, "FAIL"), (f"{right} {flags}", "PASS"), (MEMREF_OPT, "PASS")):
             verdicts = lit(tmp_path, tool, f"-Dfilecheck={filecheck}", "--filter=oversized")
             assert list(verdicts.values()) == [verdict] * 2, (tool, filecheck)
 

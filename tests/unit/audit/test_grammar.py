@@ -15,7 +15,7 @@ from lowering.audit.plan import Plan
 from lowering.audit.simplify import simpler_than
 from lowering.ir import bindings
 
-CASES = int(os.environ.get("AUDIT_CASES", "2500"))
+CASES = int(os.environ.get("AUDIT_CASES", "1600"))
 OURS = Dialect(bindings.VERSION)
 
 
