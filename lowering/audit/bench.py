@@ -69,10 +69,15 @@ class Attempt(NamedTuple):
     blamed: frozenset[int] = frozenset()
 
 
+def cause_of(site: Site) -> str:
+    """The site's cause, with the widths of its integer types left out."""
+    return re.sub(r"\bi\d+\b", "iN", site.cause)
+
+
 def symptom_of(site: Site) -> Symptom:
     assert site.kind
     is_access = site.op in ACCESS_OPS and site.kind is not Kind.NOT_LOWERED
-    return Symptom(site.kind, "access" if is_access else site.op, site.cause)
+    return Symptom(site.kind, "access" if is_access else site.op, cause_of(site))
 
 
 def is_hang(site: Site) -> bool:

@@ -6,7 +6,7 @@ import re
 import time
 from collections.abc import Sequence
 
-from lowering.audit.bench import Bench, Judged
+from lowering.audit.bench import Bench, Judged, is_hang
 from lowering.audit.grammar import Dialect
 from lowering.audit.plan import plainest
 from lowering.ir import bindings
@@ -70,6 +70,10 @@ def survey(bench: Bench, dialect: Dialect, ops: Sequence[str]) -> Site | None:
         judged += some
         if len(judged) == len(canaries) and all(one.is_culprit for one in judged):
             site = judged[0].sites[0]
+            if is_hang(site) and not bench.alone(canaries[0], patient=True).is_culprit:
+                # The tool is only slow.
+                bench.patience = bench.tool.timeout
+                return survey(bench, dialect, ops)
             return site._replace(message=f"even on the plainest cases, {site.message}")
     bench.canary = next((one.function for one in judged if one.is_lowered), None)
     if bench.canary is None:
@@ -84,11 +88,11 @@ def survey(bench: Bench, dialect: Dialect, ops: Sequence[str]) -> Site | None:
 
 
 def _ask(bench: Bench) -> tuple[int, bytes]:
-    tool = bench.hurried(0)
+    tool = bench.tool
     for version in [version for version in _NOVELTIES if version <= bindings.VERSION]:
         run = tool.run(_PROBE.format(_NOVELTIES[version]).encode())
         if run.outcome is Outcome.CRASHED or not _ERROR_AT_NOVELTY.search(run.diagnostics):
             break
-    if not _DESCRIPTOR.search(run.output):
+    if run.outcome is not Outcome.TIMED_OUT and not _DESCRIPTOR.search(run.output):
         run = tool.run(_PROBE.format("").encode())
     return version, run.output

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from lowering.audit.batch import Outcomes, Spoiler
-from lowering.audit.bench import Bench, Symptom, module_of, symptom_of
+from lowering.audit.bench import Bench, Symptom, cause_of, is_hang, module_of, symptom_of
 from lowering.audit.grammar import RULES, SYMBOL, Case, Dialect, Function, write
 from lowering.audit.grammar.buffer import Number
 from lowering.audit.grouping import Group, group_failures
@@ -131,7 +131,7 @@ def _fault_of(group: Group, outcomes: Outcomes) -> Fault:
         site.actual,
         sum(group.ops.values()),
         dict(sorted(group.ops.items())),
-        site.cause,
+        cause_of(site),
         tuple(sorted(group.triggers)),
         trigger_values(site),
         tuple(re.sub(rf"{SYMBOL}\d+", SYMBOL, line) for line in site.lowered),
@@ -173,7 +173,8 @@ def _test(bench: Bench, task: tuple[Fault, Site, Function | None, Dialect]) -> T
             if same := bench.alone(function).faults().get(symptom_of(site)):
                 yield Specimen(function.text().replace(SYMBOL, name), same)
 
-    return make_test(specimens(), bench.hurried(1), bench.options, dialect.index_width)
+    tool = bench.hurried(1) if is_hang(site) else bench.tool
+    return make_test(specimens(), tool, bench.options, dialect.index_width)
 
 
 def _with_telling_sizes(minimal: Function) -> Iterator[Function]:

@@ -7,11 +7,14 @@ import gc
 import multiprocessing
 import os
 import signal
+import subprocess
+import time
 import traceback
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
+from types import FrameType
 from typing import Any, Generic, TypeVar
 
 from lowering.report import Error
@@ -20,7 +23,7 @@ State = TypeVar("State")
 Result = TypeVar("Result")
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-_GRACE_SECONDS = 1
+_GRACE_SECONDS, _RETRY_SECONDS = 1, 0.02
 
 
 class Workers(Generic[State]):
@@ -42,7 +45,9 @@ class Workers(Generic[State]):
     def __exit__(self, *_: object) -> None:
         for process in self._processes.values():
             process.terminate()
-        for pipe in list(self._processes):
+        deadline = time.monotonic() + _GRACE_SECONDS
+        for pipe, process in list(self._processes.items()):
+            process.join(max(deadline - time.monotonic(), 0))
             self._retire(pipe)
 
     def run(
@@ -94,15 +99,19 @@ class Workers(Generic[State]):
 
     def _retire(self, pipe: Connection) -> None:
         process = self._processes.pop(pipe)
-        process.join(_GRACE_SECONDS)
         # Python sees no signal while it is inside MLIR or the solver.
         process.kill()
         process.join()
         pipe.close()
 
 
-def _interrupt(*_: object) -> None:
-    for number in _STOP_SIGNALS:
+def _interrupt(_: int, frame: FrameType | None) -> None:
+    # Until `Popen` returns, nothing knows the tool's process and so nothing could stop it.
+    if any(f.f_code is subprocess.Popen.__init__.__code__ for f, _ in traceback.walk_stack(frame)):
+        signal.signal(signal.SIGALRM, _interrupt)
+        signal.setitimer(signal.ITIMER_REAL, _RETRY_SECONDS)
+        return
+    for number in (*_STOP_SIGNALS, signal.SIGALRM):
         signal.signal(number, signal.SIG_IGN)
     raise KeyboardInterrupt
 

@@ -63,7 +63,8 @@ def test_only_findings_that_a_baseline_lacks_fail_the_run(tmp_path):
     ],
 )
 def test_a_tool_that_does_not_work_is_one_finding(tool, kind, words):
-    done = audit("--timeout=1", "--cases=60", "--format=json", "--", *shlex.split(tool), status=1)
+    timeout = "--timeout=0.5" if words == "hangs" else "--timeout=60"
+    done = audit(timeout, "--cases=60", "--format=json", "--", *shlex.split(tool), status=1)
     (finding,) = json.loads(done.stdout)["findings"]
     assert finding["kind"] == kind
     assert words in finding["message"]
@@ -97,9 +98,15 @@ def test_an_interrupt_leaves_no_process_and_no_page(tmp_path):
         time.sleep(0.05)
     process.send_signal(signal.SIGINT)
     assert process.wait(20) == 130
-    for pid in pids.read_text().split():
-        with pytest.raises(ProcessLookupError):
-            os.kill(int(pid), 0)
+    # A process that has been killed may be listed for a moment more, or as a zombie.
+    for _ in range(100):
+        listed = run(
+            need("ps"), "-o", "stat=", "-p", ",".join(pids.read_text().split()), status=None
+        )
+        if not (alive := [state for state in listed.stdout.split() if state[0] != "Z"]):
+            break
+        time.sleep(0.1)
+    assert not alive
     assert os.listdir(tmp_path) == ["pids"]
 
 
