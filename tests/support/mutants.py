@@ -5,6 +5,7 @@ that a free stride or another amount of used padding is no change.
 """
 
 import ctypes
+import gc
 import itertools
 import math
 import os
@@ -194,6 +195,8 @@ def behaviours(case, texts, folder):
 
 def _in_child(case, library, arena, number):
     reading, writing = os.pipe()
+    # A child that collected an inherited MLIR context would wait for ever for its threads.
+    gc.freeze()
     if (child := os.fork()) == 0:
         try:
             for crash in (
@@ -210,6 +213,7 @@ def _in_child(case, library, arena, number):
             os.write(writing, pickle.dumps(zlib.crc32(repr(seen).encode())))
         finally:
             os._exit(0)
+    gc.unfreeze()
     os.close(writing)
     with open(reading, "rb") as pipe:
         answer = pipe.read()
