@@ -19,7 +19,7 @@ from lowering.verify.isolate import can_isolate, isolated
 from lowering.verify.lowered import Lowered, parse_lowered
 from lowering.verify.machine.program import Program
 from lowering.verify.options import Options
-from lowering.verify.proof import Prover
+from lowering.verify.proof import Habit, Prover
 from lowering.verify.session import Session
 from lowering.verify.sites import Scope, SourceSite
 from lowering.verify.tool import Outcome, Run, Tool
@@ -148,9 +148,10 @@ def _check_between_sites(session: Session, text: bytes, lowered: Lowered) -> Non
     pairing.check_pair(
         whole, Lowered(lowered.source, lowered.module, whole.scopes, session.options)
     )
+    session.prover.habits |= {h for h in whole.prover.habits if h[0] is Habit.PASSES_WRONG}
     for number, judgement in whole.verdicts.items():
         is_fault = judgement.kind and judgement.kind is not Kind.NOT_LOWERED
-        if is_fault or judgement.message == pairing.DIVERGES:
+        if is_fault or judgement.message in pairing.SUSPICIONS:
             session.verdicts[number] = judgement
         elif judgement.verdict is not Verdict.PROVED and judgement is not pairing.NOT_REACHED:
             if (

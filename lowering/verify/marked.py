@@ -55,21 +55,21 @@ class _Reader:
         if before is not None and source is not None:
             self._arguments = dict(zip(before.regions[0].blocks[0].arguments, source, strict=True))
         self._machine.run_function(after, arguments)
-        self._read(self._machine.events, False)
+        self._read(self._machine.events, ())
         discard(self._proofs, self._machine)
 
-    def _read(self, events: Sequence[Event], in_loop: bool) -> None:
+    def _read(self, events: Sequence[Event], loops: tuple[Event, ...]) -> None:
         start, opening = 0, None
         for position, event in enumerate(events):
             if event.body:
-                self._read(event.body, in_loop or event.effect is Effect.LOOP)
+                self._read(event.body, (*loops, event) if event.effect is Effect.LOOP else loops)
             if event.effect is Effect.FOREIGN and is_site(event.op.name):
                 made = smt.leaves(*(bits.term for bits in scalars(event.results)))
                 self._left_behind.update(dict.fromkeys(made, event.op.name))
             if event.effect is Effect.CALL and (marker := MARKER.fullmatch(event.name)):
                 if marker[1] and int(marker[1]) < len(self._sites):
                     site = self._sites[int(marker[1])]
-                    judgement = self._judge(site, opening, events[start:position], event, in_loop)
+                    judgement = self._judge(site, opening, events[start:position], event, loops)
                     self.verdicts[site.number] = worse(self.verdicts.get(site.number), judgement)
                 start, opening = position + 1, event
 
@@ -79,7 +79,7 @@ class _Reader:
         opening: Event | None,
         window: Sequence[Event],
         marker: Event,
-        in_loop: bool,
+        loops: Sequence[Event],
     ) -> Judgement:
         for event in flattened(window):
             if event.effect is Effect.FOREIGN and is_site(event.op.name):
@@ -87,7 +87,7 @@ class _Reader:
         if opening is None or opening.path != marker.path:
             return unknown("the lowered code does not stay between its markers")
         proof = Proof(self._prover, site.op, self._machine, window, marker.path, self._proofs)
-        proof.start, proof.end, proof.in_loop = opening.time, marker.time, in_loop
+        proof.start, proof.end, proof.loops = opening.time, marker.time, loops
         try:
             return self._prove(site, proof, opening, marker)
         except UnsupportedError as error:

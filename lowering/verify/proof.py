@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import enum
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -38,6 +39,16 @@ class RankNeeded(Exception):
         self.ranks = ranks
 
 
+class Habit(enum.Enum):
+    """What lowered code does that only other functions can show to be wrong, or no site can."""
+
+    ALLOCATES_WITH = enum.auto()  # a family of allocators
+    FREES_WITH = enum.auto()  # the same, for a buffer from another function
+    ALLOCATES_EMPTY = enum.auto()  # the op's dialect
+    KEEPS_EMPTY = enum.auto()  # the same: an empty buffer from another function is not freed
+    PASSES_WRONG = enum.auto()  # a function that has no site
+
+
 class Prover:
     """What the proofs of one run share."""
 
@@ -46,6 +57,7 @@ class Prover:
         self.solver = smt.Solver(options.solver_timeout)
         self.assumptions: dict[str, None] = {}
         self.queries: list[str] = []
+        self.habits: set[tuple[Habit, str]] = set()
         # A rank has been fixed, so that an op may have no valid input in this case.
         self.is_in_case = False
 
@@ -77,7 +89,8 @@ class Proof:
         self.locate: Callable[[Block], Term | None] = lambda block: block.pointer
         # When the operands were read, and the results.
         self.start = self.end = machine.time + 1
-        self.in_loop = False
+        # The lowered loops around the site.
+        self.loops: Sequence[Event] = ()
         # What else is known, as of loop counters. It is used only against a counterexample.
         self.facts: tuple[Cond, ...] = ()
         self.operands: Sequence[Any] = ()
@@ -166,6 +179,10 @@ class Proof:
             yield
         finally:
             self.premise = outer
+
+    @property
+    def in_loop(self) -> bool:
+        return bool(self.loops)
 
     @property
     def is_settled(self) -> bool:

@@ -19,9 +19,10 @@ from lowering.verify.lowered import Lowered
 from lowering.verify.machine import Machine
 from lowering.verify.machine.program import Program, symbol_name
 from lowering.verify.options import Options
-from lowering.verify.proof import Proof, Prover
+from lowering.verify.proof import Habit, Proof, Prover
 from lowering.verify.results import Report, Site
 from lowering.verify.rules import apply_rule
+from lowering.verify.rules.release import doubt_across_functions
 from lowering.verify.sites import DEVICE_OPS, Scope, SourceSite, find_sites, modules_in
 from lowering.verify.tool import Run
 
@@ -90,7 +91,7 @@ class Session:
         prover, jobs = self.prover, self._job_count(len(functions))
         known = len(prover.queries)
 
-        def work(job: int) -> tuple[Verdicts, list[str], list[str]]:
+        def work(job: int) -> tuple[Verdicts, list[str], list[str], set[tuple[Habit, str]]]:
             verdicts: Verdicts = {}
             share = functions[len(functions) * job // jobs : len(functions) * (job + 1) // jobs]
             for done, (scope, program, name) in enumerate(share, 1):
@@ -102,14 +103,17 @@ class Session:
                 if job == 0:
                     self.progress(done * len(functions) // len(share), len(functions))
             queries, prover.queries[known:] = prover.queries[known:], []
-            return verdicts, list(prover.assumptions), queries
+            return verdicts, list(prover.assumptions), queries, prover.habits
 
         self.verdicts = {}
         # If a child fails, its share is done again here, where its exception can be raised.
-        for verdicts, assumptions, queries in map_forked(work, jobs) or map(work, range(jobs)):
+        for verdicts, assumptions, queries, habits in map_forked(work, jobs) or map(
+            work, range(jobs)
+        ):
             self.verdicts.update({n: worse(self.verdicts.get(n), j) for n, j in verdicts.items()})
             prover.assumptions.update(dict.fromkeys(assumptions))
             prover.queries += queries
+            prover.habits |= habits
             known = len(prover.queries)
         self._finish_reading(lowered)
 
@@ -151,6 +155,8 @@ class Session:
         if widths and widths != [64]:
             self.note(f"index is {' or '.join(map(str, widths))} bits wide")
         self.lowers_device_ops |= b"mgpu" in lowered.source.data
+        if any(name.startswith("_mlir_ciface_") for name in self.surviving):
+            self.note("the C wrappers (_mlir_ciface_*) are not checked")
 
     def _judge_global(self, site: SourceSite, lowered: Lowered) -> Judgement:
         program = lowered.program(site.scope)
@@ -184,6 +190,14 @@ class Session:
         ):
             self.note("affine.load and affine.store are not checked; run --lower-affine first")
         missing = unknown("it could not be found in the output")
+        habits = self.prover.habits
+        doubts = {name: doubt_across_functions(habits, name) for name in {s.name for s in sites}}
+        for site in sites:
+            if (doubt := doubts[site.name]) and site.number in self.verdicts:
+                self.verdicts[site.number] = worse(self.verdicts[site.number], unknown(doubt))
+        if wrong := sorted(name for habit, name in habits if habit is Habit.PASSES_WRONG):
+            message = f"@{wrong[0]} passes on a memref that differs from the source's"
+            self.overall = self.overall or unknown(message)
         results = [
             _site(
                 site.function,

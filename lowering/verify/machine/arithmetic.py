@@ -16,6 +16,7 @@ from lowering.semantics.buffers import vscale
 from lowering.semantics.pointers import address, offset_pointer
 from lowering.semantics.values import Bits, any_poison, poisoned, scalars, select
 from lowering.smt import Term
+from lowering.smt.models import is_address
 from lowering.smt.terms import Poly
 from lowering.verify.machine.events import UNRESOLVED, Block
 from lowering.verify.machine.machine import HANDLERS, Machine, handles
@@ -190,6 +191,8 @@ def _integer(m: Machine, op: ir.Operation) -> Any:
         clean = [operand._replace(poison=False) for operand in operands]
         own = result if clean == operands else integers.evaluate(name, clean, width, flags)
         m.flagged.append((m.time, own.poison, op))
+    if name in ("llvm.ptrtoint", "llvm.inttoptr"):
+        _keep_address_space(m, op, operands[0])
     if name == "llvm.inttoptr":
         m.note_pointers([result])
     elif _too_large(result):
@@ -198,6 +201,18 @@ def _integer(m: Machine, op: ir.Operation) -> Any:
 
 
 HANDLERS.update(dict.fromkeys(integers.RULES, _integer))
+
+
+def _keep_address_space(m: Machine, op: ir.Operation, value: Bits) -> None:
+    """On GPUs, addrspacecast changes an address in a way that going through an integer does not."""
+    is_exposed = op.name == "llvm.ptrtoint"
+    space = llvm_types.pointer_space((op.operands[0] if is_exposed else op.result).type)
+    addresses = list(filter(is_address, smt.leaves(value.term)))
+    if is_exposed:
+        for atom in addresses:
+            m.exposed.setdefault(atom, set()).add(space)
+    elif addresses and all(space not in m.exposed.get(atom, {space}) for atom in addresses):
+        raise UnsupportedError("a change of address space through an integer is not modelled")
 
 
 def _too_large(*factors: Bits) -> bool:

@@ -153,8 +153,27 @@ def _load(m: Machine, op: ir.Operation) -> Any:
             return value
     else:
         value = m.fresh(op.result, "loaded")
-    _access(m, Effect.LOAD, op, [pointer]).results = [value]
+    event = _access(m, Effect.LOAD, op, [pointer])
+    event.results = [value]
+    _check_alignment(m, event, op.result.type)
     return value
+
+
+def _check_alignment(m: Machine, event: Event, type: ir.Type) -> None:
+    """An access must not claim more alignment than the alloca that it is in has."""
+    block, attributes = event.block, event.op.attributes
+    if block is None or block.family != "stack" or block.event is None:
+        return
+    stated = attributes["alignment"].value if "alignment" in attributes else 0
+    stated = stated or m.shapes.target.storage(type).alignment
+    if stated <= smt.bounds(block.alignment)[0]:
+        return
+    # MLIR keeps unranked descriptors in plain bytes, and relies on the stack's own alignment.
+    alloca = block.event.op.attributes
+    if str(alloca["elem_type"].value) != "i8" or "alignment" in alloca:
+        is_off = smt.negate(smt.eq(smt.modulo(event.operands[0].unsigned, stated), 0))
+        reason = f"an access aligned to {stated} bytes in an alloca aligned to {block.alignment}"
+        m.undefined_if(is_off, event.op, reason, block)
 
 
 @handles("llvm.store")
@@ -173,6 +192,9 @@ def _store(m: Machine, op: ir.Operation) -> None:
     for bits, slot in zip(scalars(value), slots, strict=True):
         write = Write(event.time, m.path, slot.offset, -(-slot.width // 8), bits)
         _write(m, event, write, is_descriptor)
+        for block in m.memory.blocks_in(bits.term) if slot.is_pointer else ():
+            block.escapes.append(event)
+    _check_alignment(m, event, op.operands[0].type)
 
 
 def _write(m: Machine, event: Event, write: Write, of_descriptor: bool) -> None:
@@ -180,7 +202,7 @@ def _write(m: Machine, event: Event, write: Write, of_descriptor: bool) -> None:
     overruns = m.memory.write(pointer.term, write, of_descriptor=of_descriptor)
     if m.memory.holds_descriptor(pointer.term):
         event.block = m.memory.blocks_in(pointer.term)[0]
-        m.undefined_if(overruns, event.op, "a write past the memory of a descriptor")
+        m.undefined_if(overruns, event.op, "a write past the memory of a descriptor", event.block)
 
 
 @handles("llvm.atomicrmw", "llvm.cmpxchg")
@@ -222,11 +244,30 @@ def callee_of(m: Machine, op: ir.Operation) -> str:
     return str(attributes["callee"].value)
 
 
+def _keyword(m: Machine, op: ir.Operation, name: str) -> str:
+    """The value of an enumerated attribute; empty if `op` lacks it."""
+    attributes, decoded = op.attributes, m.program.decoded
+    if name not in attributes:
+        return ""
+    if (attribute := attributes[name]) not in decoded:
+        decoded[attribute] = str(attribute).partition("<")[2].rstrip(">").strip()
+    return str(decoded[attribute])
+
+
 @handles("llvm.call", "func.call")
 def call(m: Machine, op: ir.Operation) -> Any:
     name, arguments, program = callee_of(m, op), m.values(op.operands), m.program
     routine, function = program.routines.get(name), program.symbols.get(name)
+    if _keyword(m, op, "TailCallKind") in ("tail", "musttail"):
+        blocks = (block for bits in scalars(arguments) for block in m.memory.blocks_in(bits.term))
+        is_local = any(block.family == "stack" for block in blocks)
+        m.undefined_if(is_local, op, "a tail call that is given stack memory")
     if program.is_helper(name):
+        convention = _keyword(m, op, "CConv") or "ccc"
+        if function is not None and convention != (_keyword(m, function, "CConv") or "ccc"):
+            m.undefined_if(True, op, f"a call of @{name} by another convention than its own")
+        elif routine and routine.family != NAMED and convention != "ccc":
+            raise UnsupportedError(f"calling @{name} by {convention} is not modelled")
         if routine and function is not None and routine.family != NAMED:
             if has_body(function):
                 routine = None

@@ -67,6 +67,8 @@ class Block:
     # It is allocated anew on each trip of a loop.
     in_loop: bool = False
     released: Event | None = None
+    # The stores that put its address in memory.
+    escapes: list[Event] = field(default_factory=list)
 
 
 class Carried(NamedTuple):
@@ -91,6 +93,8 @@ class Event:
     name: str = ""
     # The memory it allocates, frees, reads or writes, if that is known.
     block: Block | None = None
+    # Undefined behaviour that is the lowering's fault only if this block is no memref's buffer.
+    unless_data: Block | None = None
     # One trip of a loop, or the regions of a foreign op.
     body: list[Event] = field(default_factory=list)
     carried: Sequence[Carried] = ()

@@ -85,6 +85,7 @@ class Machine(Flow):
         name = opaque.function_name(op, self.shapes)
         if name is None:
             return self.foreign(op)
+        self.fast_math += [(self.time, flag) for flag in opaque.fast_math_flags(op)]
         results = [
             self.uninterpreted(f"{name}.{number}" if number else name, operands, result.type)
             for number, result in enumerate(op.results)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from mlir import ir
 
 from lowering.verify.machine.shapes import Shapes
@@ -32,6 +34,13 @@ _PURE_PREFIXES = (
 )
 _IMPURE = ("llvm.call", "llvm.invoke", "llvm.inline_asm", "nvvm.read.ptx.sreg.clock")
 _WITHOUT_MEANING = frozenset({"fastmath", "fastmathFlags", "overflowFlags"})
+
+
+def fast_math_flags(op: ir.Operation) -> list[str]:
+    attributes = op.attributes
+    texts = (str(attributes[n]) for n in ("fastmath", "fastmathFlags") if n in attributes)
+    words = (word for text in texts for word in re.findall(r"\w+", text.partition("<")[2]))
+    return [word for word in words if word != "none"]
 
 
 def function_name(op: ir.Operation, shapes: Shapes) -> str | None:

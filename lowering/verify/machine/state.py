@@ -48,6 +48,10 @@ class State:
         self._depths: dict[int, int] = {}
         # Each op with flags: its time, and when they fail.
         self.flagged: list[tuple[int, Cond, ir.Operation]] = []
+        # Each fast-math flag, with the time of its op.
+        self.fast_math: list[tuple[int, str]] = []
+        # The address spaces in which each address has been turned into an integer.
+        self.exposed: dict[Atom, set[int | None]] = {}
 
     def values(self, operands: Iterable[ir.Value]) -> list[Any]:
         env = self.env
@@ -67,10 +71,12 @@ class State:
         self.events.append(event)
         return event
 
-    def undefined_if(self, cond: Cond, op: ir.Operation, reason: str) -> None:
+    def undefined_if(
+        self, cond: Cond, op: ir.Operation, reason: str, unless_data: Block | None = None
+    ) -> None:
         if cond is not False:
             event = self.emit(Effect.UNDEFINED, op)
-            event.path, event.name = (*self.path, cond), reason
+            event.path, event.name, event.unless_data = (*self.path, cond), reason, unless_data
 
     def flagged_before(self, time: int) -> list[tuple[int, Cond, ir.Operation]]:
         end = bisect.bisect_left(self.flagged, time, key=lambda entry: entry[0])

@@ -11,12 +11,12 @@ from mlir import ir
 
 from lowering import smt
 from lowering.ir.types import UnsupportedError
-from lowering.report import Verdict
+from lowering.report import Kind, Verdict
 from lowering.semantics.buffers import Buffer, Unranked
 from lowering.semantics.values import Bits, scalars
 from lowering.smt import Cond
 from lowering.verify import cases, descriptors
-from lowering.verify.decide import PROVED, Judgement, not_lowered, unknown
+from lowering.verify.decide import PROVED, Judgement, decide, not_lowered, unknown
 from lowering.verify.machine import Machine
 from lowering.verify.machine.events import Block, Effect, Event, Path, given
 from lowering.verify.machine.memory import Write
@@ -25,7 +25,7 @@ from lowering.verify.machine.shapes import Shape
 from lowering.verify.pairing.allocations import Allocations
 from lowering.verify.pairing.flow_of_values import is_dead, producers
 from lowering.verify.pairing.ledger import Ledger
-from lowering.verify.pairing.lockstep import Lockstep
+from lowering.verify.pairing.lockstep import PASSES_WRONG, Lockstep
 from lowering.verify.pairing.packed import Packed
 from lowering.verify.pairing.track import ASIDES
 from lowering.verify.proof import Proof, Prover, RankNeeded
@@ -95,7 +95,7 @@ class Follower(Lockstep):
 
     def _proof(self, site: SourceSite, events: Sequence[Event], values: Sequence[Any]) -> Proof:
         proof = Proof(self.prover, site.op, self.after, events, self.path, self._proofs)
-        proof.facts, proof.in_loop = self.loop_facts, self.loop_depth > 0
+        proof.facts, proof.loops = self.loop_facts, self.loops
         proof.is_invalid = any(self.path[: len(path)] == path for path in self._invalid_paths)
         if events:
             proof.end = events[-1].time + 1
@@ -293,6 +293,8 @@ class Follower(Lockstep):
             pairs = zip(scalars(want), scalars(value), strict=True)
             if all(smt.congruent(a.term, b.term, a.width) is True for a, b in pairs):
                 return True
+            if self._differs(shape, want, value):
+                self.ledger.lose_step(PASSES_WRONG)
             if self.may_miss_producers and not any(map(is_token, sources)):
                 self.ledger.lose_step("a value that is passed on differs from the source's")
             return False
@@ -318,9 +320,20 @@ class Follower(Lockstep):
         self.ledger.add(site, proof)
         return True
 
+    def _differs(self, shape: Shape, want: Any, value: Any) -> bool:
+        """Whether a ranked memref that no site made is surely another in the lowered code."""
+        if not shape.memref or not shape.memref.ranked or self.has_inlined or not self._sites:
+            return False
+        # Only the answer is kept, so any site can lend its op.
+        proof = self._proof(next(iter(self._sites.values())), (), [want])
+        descriptors.compare(proof, descriptors.operand(proof, want, shape.memref), value, shape)
+        return decide(proof).kind not in (None, Kind.POISON)
+
     def account_for_leftovers(self, events: Sequence[Event]) -> None:
         """Hold each event that no op accounts for against the site that it follows."""
         for event in events:
+            if event.unless_data and event.unless_data.is_data:
+                continue
             placed = (
                 [site for site in self._latest if self.windows.is_at(event, site)]
                 if self.windows.place(event)

@@ -18,7 +18,7 @@ from lowering.smt import Cond
 from lowering.verify import conventions
 from lowering.verify.machine import Machine
 from lowering.verify.machine.effects import callee_of, run_callee
-from lowering.verify.machine.events import Effect, Event, flattened, given
+from lowering.verify.machine.events import Block, Effect, Event, flattened, given
 from lowering.verify.machine.flow import Edge, Trip
 from lowering.verify.machine.program import Program, has_body
 from lowering.verify.pairing.ledger import Ledger
@@ -31,6 +31,7 @@ from lowering.verify.sites import is_token
 _TIME_APART = 1 << 40
 _MAX_INLINED_DEPTH = 16
 DIVERGES = "the lowered code branches differently from the source"
+PASSES_WRONG = "a memref that is passed on differs from the source's"
 
 
 class Lockstep(Machine):
@@ -50,7 +51,8 @@ class Lockstep(Machine):
         self.windows = Windows(after, hints)
         self.track = Track(after.events, self.windows.used)
         self.loop_facts: tuple[Cond, ...] = ()
-        self.loop_depth = 0
+        self.loops: tuple[Event, ...] = ()
+        self.has_inlined = False
         # A value may come from an inlined call or from one of several returns.
         self.may_miss_producers = False
         self._callees = {e.name for e in flattened(after.events) if e.effect is Effect.CALL}
@@ -102,7 +104,9 @@ class Lockstep(Machine):
                 results = [Bits(partner.block.pointer, self.shapes[op.result.type].integer)]
             self.env.update(zip(op.results, results, strict=False))
 
-    def undefined_if(self, cond: Cond, op: ir.Operation, reason: str) -> None:
+    def undefined_if(
+        self, cond: Cond, op: ir.Operation, reason: str, unless_data: Block | None = None
+    ) -> None:
         if cond is not False:
             path = (*self.path, cond)
             self.track.asides(
@@ -244,12 +248,18 @@ class Lockstep(Machine):
         facts = self.loop_facts
         if op.name == "scf.for" and "unsignedCmp" not in op.attributes:
             self.loop_facts += (smt.ge(variables[0].signed, first[0].signed),)
-        self.loop_depth += 1
+        self.loops += (loop,)
         with self._within(loop.body):
             edges = trip(variables)
-        self.loop_facts, self.loop_depth = facts, self.loop_depth - 1
+        self.loop_facts, self.loops = facts, self.loops[:-1]
         exits = self.close_loop(own, variables, first, edges)
         self.path, agrees = own.path, True
+        shapes = [self.shapes[argument.type] for argument in arguments]
+        is_memref = (bool(shape.memref) for shape in shapes for _ in shape.slots)
+        for row, carried, is_field in zip(rows, own.carried, is_memref, strict=True):
+            if not is_field and row not in loop.carried and carried.next.term != carried.first.term:
+                # Clean-up also removes a value that changes, if nothing uses it.
+                self.ledger.lose_step("a value that a loop carries is not in the output")
         for column, time in ((1, loop.time), (2, loop.end)):
             if column == 2 and own.repeats is not True:
                 self.path = (*own.path, own.repeats)
@@ -289,7 +299,7 @@ def _call(m: Machine, op: ir.Operation) -> Any:
     assert isinstance(m, Lockstep)
     name = callee_of(m, op)
     if m.inlines(name):
-        m.may_miss_producers = True
+        m.may_miss_producers = m.has_inlined = True
         return run_callee(m, op, name, m.program.symbols[name], m.values(op.operands))
     if m.after.program.is_helper(name) and name in m.program.routines:
         return m.after.handlers[op.name](m, op)

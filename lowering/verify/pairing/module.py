@@ -17,12 +17,15 @@ from lowering.verify.machine.program import Program
 from lowering.verify.machine.state import Origin
 from lowering.verify.pairing.follower import Follower
 from lowering.verify.pairing.foreign import lowered_alike
-from lowering.verify.pairing.lockstep import DIVERGES, returned_by
-from lowering.verify.proof import Prover, discard
+from lowering.verify.pairing.lockstep import DIVERGES, PASSES_WRONG, returned_by
+from lowering.verify.proof import Habit, Prover, discard
+from lowering.verify.rules.registry import EXCESS_STACK, is_excess_stack
 from lowering.verify.session import Session
 from lowering.verify.sites import Scope
 
 NOT_REACHED = unknown("it could not be paired with lowered code")
+# Reasons to be undecided that come from something found in the output, not from poor pairing.
+SUSPICIONS = (DIVERGES, PASSES_WRONG, EXCESS_STACK)
 
 
 def check_pair(session: Session, lowered: Lowered) -> None:
@@ -148,6 +151,11 @@ class _Pair:
         follower.account_for_leftovers(follower.track.leftovers())
         ledger = follower.ledger
         self.had_slack = ledger.has_slack
+        allocations = filter(None, (block.event for block in after.memory.blocks.values()))
+        if not ledger.has_slack and any(is_excess_stack(after, event) for event in allocations):
+            ledger.lose_step(EXCESS_STACK)
+        if ledger.doubt == PASSES_WRONG and name not in self._numbers:
+            self._prover.habits.add((Habit.PASSES_WRONG, name))
         for event in follower.windows.left_behind:
             if event.op.name.startswith("memref.") and ledger.proofs:
                 sites = [site for site, _, _ in ledger.proofs]

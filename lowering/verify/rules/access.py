@@ -21,6 +21,7 @@ from lowering.verify.proof import Proof
 from lowering.verify.rules.registry import checks, is_scratch
 
 ATTRIBUTES = "nontemporal alignment"
+_PREFETCH_HINTS = {"isWrite": "rw", "localityHint": "hint", "isDataCache": "cache"}
 
 
 def address_of(p: Proof, buffer: Buffer, indices: Sequence[Term]) -> Term:
@@ -185,4 +186,9 @@ def prefetch(p: Proof, buffer: Buffer, *indices: Bits) -> Sequence[Any]:
     address = element_address(p, buffer, indices)
     for event in p.take(Effect.PREFETCH):
         claim_address(p, event, address)
+        hints = event.op.attributes
+        for ours, theirs in _PREFETCH_HINTS.items():
+            # No result depends on a hint, so there is no counterexample to show.
+            if theirs in hints and hints[theirs].value != p.op.attributes[ours].value:
+                p.give_up(f"the prefetch's '{theirs}' is not the op's '{ours}'")
     return ()

@@ -20,9 +20,9 @@ from lowering.smt.terms import ATOMS, Op, parts_of
 from lowering.verify import descriptors
 from lowering.verify.machine.events import Block, Effect
 from lowering.verify.machine.runtime import DEVICE, NAMED
-from lowering.verify.proof import Proof
+from lowering.verify.proof import Habit, Proof
 from lowering.verify.rules import access
-from lowering.verify.rules.registry import checks
+from lowering.verify.rules.registry import checks, is_scratch
 
 ALLOCATIONS = frozenset({"memref.alloc", "memref.alloca", "memref.realloc", "gpu.alloc"})
 _LARGEST_ALIGNMENT = 1 << 32
@@ -48,6 +48,8 @@ def allocate(p: Proof, *operands: Bits) -> Sequence[Any]:
     if buffer is None:
         return p.machine.fresh_results(p.op)
     buffer, made = claim_allocations(p, buffer, buffer)
+    if made is True and p.op.name != "memref.alloca" and buffer.is_empty is not False:
+        p.prover.habits.add((Habit.ALLOCATES_EMPTY, p.op.name.partition(".")[0]))
     if made is not True:
         message, needed = (
             "nothing is allocated for a buffer of {expected} bytes",
@@ -148,10 +150,29 @@ def _blocks(p: Proof) -> list[Block]:
             p.give_up("a device buffer comes from a host allocator")
         if p.op.name != "gpu.alloc" and block.family == DEVICE:
             p.give_up("a host buffer comes from the device's allocator")
+        if is_stack and _outlives_trip(p, block):
+            p.give_up("the alloca is moved out of a loop whose next trip can still reach it")
+        if not is_stack and block.family != DEVICE:
+            p.prover.habits.add((Habit.ALLOCATES_WITH, block.family))
         block.is_data, block.in_loop = True, block.event in events and p.in_loop
     p.events = [e for e in p.events if e.effect is not Effect.ALLOCATE or e.block not in mine]
     p.blocks = mine
     return mine
+
+
+def _outlives_trip(p: Proof, block: Block) -> bool:
+    """Whether one block serves every trip of a loop, though a trip hands its address on."""
+    assert block.event
+    for loop in p.loops:
+        if block.event.time < loop.time and (
+            any(block in p.machine.memory.blocks_in(c.next.term) for c in loop.carried)
+            or any(
+                loop.time < e.time < loop.end and not is_scratch(e) and not e.is_private
+                for e in block.escapes
+            )
+        ):
+            return True
+    return False
 
 
 def _claim_block(p: Proof, block: Block, buffer: Buffer, aligned: Bits, *, is_used: bool) -> None:

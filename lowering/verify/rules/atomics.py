@@ -106,7 +106,12 @@ def _swap_loop(
     access.claim_access(p, swap, swap.op.operands[1].type, buffer, address)
     current = access.as_element(p, expected, buffer)
     p.assume(None, lambda: smt.implies(succeeded.is_true, smt.eq(found.signed, expected.signed)))
+    flags, known = p.machine.fast_math, len(p.machine.fast_math)
     access.claim_value(p, update(current), access.as_element(p, new, buffer), swap)
+    allowed = {flag for _, flag in flags[known:]}
+    added = {flag for time, flag in flags[:known] if loop.time <= time < swap.time} - allowed
+    if added and "fast" not in allowed:
+        p.give_up(f"the update has the fast-math flag '{min(added)}', which the source has not")
     again = loop.repeats
     exact = smt.all_of(p.happens(swap), smt.choose(succeeded.is_true, smt.negate(again), again))
     message = "the loop does not end exactly when the swap succeeds"

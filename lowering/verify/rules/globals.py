@@ -10,6 +10,7 @@ from typing import Any
 from mlir import ir
 
 from lowering import smt
+from lowering.ir import llvm_types
 from lowering.ir.types import MemRef, UnsupportedError
 from lowering.report import Kind
 from lowering.semantics.buffers import Buffer, element_size, laid_out
@@ -163,6 +164,9 @@ def _elements(text: str, count: int, type: MemRef) -> list[str]:
         if not stated.endswith(f"{type.element}>"):
             return []
     elif "<" in text:
+        return []
+    elif llvm_types.float_width(type.element) and not text.endswith(f" : {type.element}"):
+        # The same digits are another value in another type.
         return []
     if text.startswith('"0x'):
         digits = text[3:-1]

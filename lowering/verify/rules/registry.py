@@ -8,12 +8,13 @@ from typing import Any, NamedTuple
 from mlir import ir
 
 from lowering import smt
+from lowering.ir import limits
 from lowering.ir.types import UnsupportedError
 from lowering.report import Kind, Verdict
 from lowering.semantics.values import any_poison, scalars
 from lowering.verify import descriptors
 from lowering.verify.machine.events import UNRESOLVED, Effect, Event, flattened
-from lowering.verify.machine.machine import unknown_attribute
+from lowering.verify.machine.machine import Machine, unknown_attribute
 from lowering.verify.proof import Proof
 
 # Takes the proof and the operands' meanings, and returns what the results must be.
@@ -38,6 +39,8 @@ _STRAY = {
     Effect.FILL: Kind.COPY,
 }
 _HARMLESS = (Effect.SAVE_STACK, Effect.RESTORE_STACK, Effect.PREFETCH)
+_LARGEST_DESCRIPTOR = 8 * (3 + 2 * limits.MAX_RANK)
+EXCESS_STACK = "the lowered code has an alloca of its own that may be larger than any descriptor"
 
 
 def checks(*names: str, attributes: str = "") -> Callable[[Check], Check]:
@@ -77,6 +80,8 @@ def account_for(p: Proof, events: Sequence[Event]) -> None:
     for event in events:
         effect, happens = event.effect, p.happens(event)
         if happens is False or effect in _HARMLESS or event.is_private:
+            continue
+        if event.unless_data and event.unless_data.is_data:
             continue
         if is_scratch(event) and not (effect is Effect.ALLOCATE and p.op.name == "memref.alloca"):
             _check_scratch(p, event)
@@ -135,8 +140,27 @@ def is_scratch(event: Event) -> bool:
     )
 
 
+def is_excess_stack(m: Machine, event: Event) -> bool:
+    """Whether an alloca that is no site's holds more than a descriptor, its indices or a vector."""
+    block = event.block
+    if event.effect is not Effect.ALLOCATE or not is_scratch(event) or event.is_private:
+        return False
+    assert block and block.size
+    if smt.bounds(block.size.unsigned)[1] <= _LARGEST_DESCRIPTOR:
+        return False
+    type = event.op.attributes["elem_type"].value
+    if "vector<" in str(type) and block.size.term == m.shapes.size(type):
+        return False
+    origins = [m.origins.get(atom) for atom in smt.leaves(block.size.term)]
+    slots = [m.shapes[o[0].type].slots[o[1] + 1 :][:1] if o else () for o in origins]
+    # A rank is the scalar before the pointer to a descriptor.
+    return not slots or not all(following and following[0].is_descriptor for following in slots)
+
+
 def _check_scratch(p: Proof, event: Event) -> None:
-    if event.effect is Effect.LOAD:
+    if is_excess_stack(p.machine, event):
+        p.give_up(EXCESS_STACK)
+    elif event.effect is Effect.LOAD:
         loaded = smt.leaves(*(bits.term for bits in scalars(event.results)))
         p.approximations.update(dict.fromkeys(loaded, "a load that is not followed"))
     elif event.effect is Effect.STORE and event.block and event.block.size:

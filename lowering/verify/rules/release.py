@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from typing import Any
 
 from lowering import smt
@@ -13,7 +13,7 @@ from lowering.smt import Cond
 from lowering.verify import descriptors
 from lowering.verify.machine.events import Block, Effect, Event
 from lowering.verify.machine.runtime import DEVICE, NAMED
-from lowering.verify.proof import Proof
+from lowering.verify.proof import Habit, Proof
 from lowering.verify.rules import copies
 from lowering.verify.rules.allocation import bytes_of, claim_allocations, new_buffer
 from lowering.verify.rules.registry import checks
@@ -43,10 +43,32 @@ def _claim_freed(p: Proof, buffer: Buffer | Unranked, frees: Sequence[Event]) ->
     needless = smt.eq(buffer.allocated, 0)
     if not owners and isinstance(buffer, Buffer):
         # A lowering that never allocates an empty buffer need not free one.
+        is_done = smt.any_of(freed, needless)
         needless = smt.any_of(needless, buffer.is_empty)
+        if not p.proves(is_done) and p.proves(smt.any_of(freed, needless)):
+            p.prover.habits.add((Habit.KEEPS_EMPTY, p.op.name.partition(".")[0]))
     p.claim(
         Kind.FREE, "free", smt.any_of(freed, needless), "the buffer is not freed", "a free", "none"
     )
+
+
+def doubt_across_functions(habits: Set[tuple[Habit, str]], name: str) -> str | None:
+    """Why ops called `name` may not free what other functions of the same output allocate."""
+    if name not in ("memref.dealloc", "memref.realloc", "gpu.dealloc"):
+        return None
+    dialect = name.partition(".")[0]
+    if {(Habit.ALLOCATES_EMPTY, dialect), (Habit.KEEPS_EMPTY, dialect)} <= habits:
+        return "the output allocates empty buffers, but does not free those from other functions"
+    makes, frees = (
+        {family for habit, family in habits if habit is wanted}
+        for wanted in (Habit.ALLOCATES_WITH, Habit.FREES_WITH)
+    )
+    if dialect == "memref" and makes and NAMED not in makes | frees and frees - makes:
+        other = min(frees - makes)
+        return (
+            f"the output takes memory from the {min(makes)} allocator and frees to the {other} one"
+        )
+    return None
 
 
 def _pointer_width(p: Proof, buffer: Buffer | Unranked) -> int:
@@ -59,6 +81,8 @@ def _claim_family(p: Proof, free: Event, owners: Sequence[Block]) -> None:
         families = {DEVICE}
     elif not families and free.name == DEVICE:
         p.give_up("a host buffer is given to the device's allocator")
+    elif not families:
+        p.prover.habits.add((Habit.FREES_WITH, free.name))
     if len(families) == 1 and NAMED not in (wanted := families.pop(), free.name):
         message = "memory from the {expected} allocator is given to the {actual} one"
         p.claim(Kind.FREE, "allocator", wanted == free.name, message, wanted, free.name, free.op)
