@@ -19,7 +19,12 @@ def cast(op: ir.Operation, b: Rewriter) -> Descriptor | Unranked:
     if isinstance(source, Unranked):
         return source.ranked(b, info.facts.rank).retyped(b, info)
     memref = source.retyped(b, info)
-    memref.struct = source.packed(b)
+    # A dynamic stride of a unit dimension may be anything, but one that a type states is exact.
+    pairs = zip(
+        (info.facts.offset, *info.facts.strides), (source.offset, *source.strides), strict=True
+    )
+    if all(stated is None or (isinstance(old, int) and old == stated) for stated, old in pairs):
+        memref.struct = source.packed(b)
     return memref
 
 

@@ -33,3 +33,11 @@ func.func @memory_space(%m: memref<4xf32, 3>) -> memref<4xf32> {
   %0 = memref.memory_space_cast %m : memref<4xf32, 3> to memref<4xf32>
   return %0 : memref<4xf32>
 }
+
+// CHECK-LABEL: func @stride_becomes_stated
+// CHECK: %[[STRIDE:.*]] = llvm.mlir.constant(4 : index)
+// CHECK: llvm.insertvalue %[[STRIDE]], %{{.*}}[4, 0]
+func.func @stride_becomes_stated(%m: memref<1xf32, strided<[?]>>) -> memref<1xf32, strided<[4]>> {
+  %0 = memref.cast %m : memref<1xf32, strided<[?]>> to memref<1xf32, strided<[4]>>
+  return %0 : memref<1xf32, strided<[4]>>
+}
