@@ -293,9 +293,12 @@ class Follower(Lockstep):
             pairs = zip(scalars(want), scalars(value), strict=True)
             if all(smt.congruent(a.term, b.term, a.width) is True for a, b in pairs):
                 return True
+            if self.is_at_marker and not self.has_inlined:
+                # It only shows an operand, and the site has been judged on the source's.
+                return True
             if self._differs(shape, want, value):
-                self.ledger.lose_step(PASSES_WRONG)
-            if self.may_miss_producers and not any(map(is_token, sources)):
+                self.ledger.suspicion = PASSES_WRONG
+            elif self.may_miss_producers and not any(map(is_token, sources)):
                 self.ledger.lose_step("a value that is passed on differs from the source's")
             return False
         proof, own = self._proof(site, (), [want]), self._latest[site]

@@ -27,6 +27,8 @@ class Ledger:
         self.wanted: Wanted = {}
         # Why the two functions could not be kept in step.
         self.doubt: str | None = None
+        # What looks wrong though no site is to blame. Unlike a doubt, it lets refutations stand.
+        self.suspicion: str | None = None
         # An op of another dialect was lowered to something that we do not follow.
         self.has_slack = False
         # Clean-up can remove an allocation, but not the check of its size.

@@ -16,6 +16,7 @@ from lowering import smt
 from lowering.semantics.values import Bits, scalars
 from lowering.smt import Cond
 from lowering.verify import conventions
+from lowering.verify.instrument import PREFIX
 from lowering.verify.machine import Machine
 from lowering.verify.machine.effects import callee_of, run_callee
 from lowering.verify.machine.events import Block, Effect, Event, flattened, given
@@ -52,7 +53,7 @@ class Lockstep(Machine):
         self.track = Track(after.events, self.windows.used)
         self.loop_facts: tuple[Cond, ...] = ()
         self.loops: tuple[Event, ...] = ()
-        self.has_inlined = False
+        self.has_inlined = self.is_at_marker = False
         # A value may come from an inlined call or from one of several returns.
         self.may_miss_producers = False
         self._callees = {e.name for e in flattened(after.events) if e.effect is Effect.CALL}
@@ -308,7 +309,10 @@ def _call(m: Machine, op: ir.Operation) -> Any:
     if event is None:
         m.ledger.lose_step(f"the call of @{name} is not in the output")
         return m.fresh_results(op)
-    return m.cross(op, event)
+    m.is_at_marker = name.startswith(PREFIX)
+    results = m.cross(op, event)
+    m.is_at_marker = False
+    return results
 
 
 def _with_pointers_of(wanted: Any, actual: Any, memref: Any) -> Any:

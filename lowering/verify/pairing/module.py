@@ -10,7 +10,7 @@ from lowering.report import Verdict
 from lowering.semantics import views
 from lowering.verify import cases, conventions
 from lowering.verify.cases import Verdicts, Wanted
-from lowering.verify.decide import PROVED, Judgement, not_lowered, unknown
+from lowering.verify.decide import PROVED, Judgement, not_lowered, unknown, worse
 from lowering.verify.lowered import Lowered
 from lowering.verify.machine import Machine
 from lowering.verify.machine.program import Program
@@ -115,18 +115,19 @@ class _Pair:
         for hints in choices:
             follower = self._follow(name, pins, hints, adopt=False) if hints else first
             ledger = follower.ledger
-            results.append((ledger.verdicts(), ledger.wanted, hints))
+            results.append((ledger.verdicts(), ledger, hints))
             discard((proof for _, proof, _ in ledger.proofs), follower.after)
             if _badness(results[-1][0]) == (0, 0):
                 break
-        verdicts, wanted, hints = min(results, key=lambda r: (sum(_badness(r[0])), bool(r[2])))
-        best = verdicts, wanted
-        if _badness(best[0])[1] and sum(_badness(best[0])) > 1:
+        best, chosen, hints = min(results, key=lambda r: (sum(_badness(r[0])), bool(r[2])))
+        if _badness(best)[1] and sum(_badness(best)) > 1:
             ledger = self._follow(name, pins, hints, adopt=True).ledger
             found = ledger.verdicts()
-            if _badness(found)[1] and sum(_badness(found)) < sum(_badness(best[0])):
-                return found, ledger.wanted
-        return best
+            if _badness(found)[1] and sum(_badness(found)) < sum(_badness(best)):
+                best, chosen = found, ledger
+        if chosen.suspicion and not chosen.doubt:
+            best = {n: worse(j, unknown(chosen.suspicion)) for n, j in best.items()}
+        return best, chosen.wanted
 
     def _follow(
         self, name: str, pins: Mapping[Origin, int], hints: Mapping[int, int], *, adopt: bool
@@ -153,8 +154,8 @@ class _Pair:
         self.had_slack = ledger.has_slack
         allocations = filter(None, (block.event for block in after.memory.blocks.values()))
         if not ledger.has_slack and any(is_excess_stack(after, event) for event in allocations):
-            ledger.lose_step(EXCESS_STACK)
-        if ledger.doubt == PASSES_WRONG and name not in self._numbers:
+            ledger.suspicion = ledger.suspicion or EXCESS_STACK
+        if ledger.suspicion == PASSES_WRONG and not ledger.doubt and name not in self._numbers:
             self._prover.habits.add((Habit.PASSES_WRONG, name))
         for event in follower.windows.left_behind:
             if event.op.name.startswith("memref.") and ledger.proofs:

@@ -133,6 +133,18 @@ FAULTS = {
         {r"(call @use\(%\w+, %\w+), (%\w+), (%\w+)": r"\1, \3, \2"},
         "unknown: @g passes on a memref",
     ),
+    "block argument": (
+        f"""func.func @f(%a: {M}, %b: {M}, %c: i1, %n: index, %v: f32) {{
+          cf.cond_br %c, ^join(%a : {M}), ^other
+        ^other:
+          cf.br ^join(%b : {M})
+        ^join(%m: {M}):
+          {STORE}
+          return
+        }}""",
+        {r"(?s)(\^bb2\((%\w+) :.*?llvm.br \^bb2\()%\w+": r"\1\2"},
+        "error: address: the address should be",
+    ),
     "no return": (
         function(STORE),
         {"llvm.return": "llvm.br ^x\n^x:\nllvm.br ^x"},
