@@ -162,11 +162,18 @@ class Lockstep(Machine):
 
     def cross(self, op: ir.Operation, event: Event) -> list[Any]:
         """Check what an op is given against its partner, and take the partner's results."""
-        self.observe_all(list(op.operands), self.values(op.operands), event.operands, event.time)
+        sources, is_call = list(op.operands), event.effect is Effect.CALL
+        self.observe_all(sources, self.values(sources), event.operands, event.time, is_call=is_call)
         return self.taken(list(op.results), event.results)
 
     def observe_all(
-        self, sources: Sequence[ir.Value], wanted: Sequence[Any], lowered: Sequence[Any], time: int
+        self,
+        sources: Sequence[ir.Value],
+        wanted: Sequence[Any],
+        lowered: Sequence[Any],
+        time: int,
+        *,
+        is_call: bool = False,
     ) -> None:
         found = conventions.received(self, [self.shapes[value.type] for value in sources], lowered)
         if found is None:
@@ -176,7 +183,7 @@ class Lockstep(Machine):
         if is_bare:
             # Only one pointer is passed; MLIR returns the allocated one, and passes the aligned.
             actual = [
-                _with_pointers_of(want, value, self.shapes[s.type].memref)
+                _with_pointers_of(want, value, self.shapes[s.type].memref, is_call)
                 for s, want, value in zip(sources, wanted, actual, strict=True)
             ]
         self.observe(sources, wanted, actual, time)
@@ -315,10 +322,11 @@ def _call(m: Machine, op: ir.Operation) -> Any:
     return results
 
 
-def _with_pointers_of(wanted: Any, actual: Any, memref: Any) -> Any:
+def _with_pointers_of(wanted: Any, actual: Any, memref: Any, is_call: bool) -> Any:
     if not memref or not memref.ranked:
         return actual
-    return wanted if actual[1].term == wanted[0].term else (wanted[0], *actual[1:])
+    is_allocated = actual[1].term == wanted[0].term and not is_call
+    return wanted if is_allocated else (wanted[0], *actual[1:])
 
 
 def _matched(first: Sequence[Bits], loop: Event) -> list[tuple[Bits, Bits, Bits]]:

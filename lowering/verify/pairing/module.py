@@ -11,6 +11,7 @@ from lowering.semantics import views
 from lowering.verify import cases, conventions
 from lowering.verify.cases import Verdicts, Wanted
 from lowering.verify.decide import PROVED, Judgement, not_lowered, unknown, worse
+from lowering.verify.instrument import PREFIX
 from lowering.verify.lowered import Lowered
 from lowering.verify.machine import Machine
 from lowering.verify.machine.program import Program
@@ -126,7 +127,7 @@ class _Pair:
             if _badness(found)[1] and sum(_badness(found)) < sum(_badness(best)):
                 best, chosen = found, ledger
         if chosen.suspicion and not chosen.doubt:
-            best = {n: worse(j, unknown(chosen.suspicion)) for n, j in best.items()}
+            best = {n: worse(unknown(chosen.suspicion), j) for n, j in best.items()}
         return best, chosen.wanted
 
     def _follow(
@@ -147,8 +148,14 @@ class _Pair:
         wanted = follower.run_function(before, source)
         if wanted is not None and returned is None:
             follower.ledger.lose_step(DIVERGES)
+            if any(event.name.startswith(PREFIX) for event in after.events[-2:-1]):
+                # It ends straight after a marker, with no abort that the source could account for.
+                follower.ledger.doubt = DIVERGES
         elif wanted:
-            follower.observe_all(returned_by(before.regions[0]), wanted, after.returned, end)
+            results = returned_by(before.regions[0])
+            follower.observe_all(results, wanted, after.returned, end)
+            if not returned and any(after.shapes[result.type].memref for result in results):
+                follower.ledger.suspicion = PASSES_WRONG
         follower.account_for_leftovers(follower.track.leftovers())
         ledger = follower.ledger
         self.had_slack = ledger.has_slack

@@ -150,6 +150,8 @@ def _blocks(p: Proof) -> list[Block]:
             p.give_up("a device buffer comes from a host allocator")
         if p.op.name != "gpu.alloc" and block.family == DEVICE:
             p.give_up("a host buffer comes from the device's allocator")
+        if is_stack and _is_in_other_space(p, block):
+            p.give_up("the alloca is in another address space than its buffer")
         if is_stack and _outlives_trip(p, block):
             p.give_up("the alloca is moved out of a loop whose next trip can still reach it")
         if not is_stack and block.family != DEVICE:
@@ -158,6 +160,18 @@ def _blocks(p: Proof) -> list[Block]:
     p.events = [e for e in p.events if e.effect is not Effect.ALLOCATE or e.block not in mine]
     p.blocks = mine
     return mine
+
+
+def _is_in_other_space(p: Proof, block: Block) -> bool:
+    """Whether an alloca is neither in the numbered space that its type names, nor cast to one."""
+    type = p.machine.shapes.memref(p.op.result.type)
+    assert type and block.event
+    if not isinstance(type.memory_space, ir.IntegerAttr):
+        return False
+    pointer = block.event.op.result
+    return llvm_types.pointer_space(pointer.type) != p.target.address_space(type) and all(
+        use.owner.operation.name != "llvm.addrspacecast" for use in pointer.uses
+    )
 
 
 def _outlives_trip(p: Proof, block: Block) -> bool:

@@ -98,6 +98,10 @@ def global_(p: Proof) -> Sequence[Any]:
         forms = ["defined" if defined else "only declared" for defined in (initial, is_defined)]
         claim(Kind.DESCRIPTOR, "symbol", forms[0] == forms[1], *forms)
     if initial not in ("", "unit") and needed != 0 and not p.claims:
+        # Narrower floats are held as integers.
+        is_float = (llvm_types.float_width(type.element) or 0) >= 16
+        if is_float and not re.search(rf"\b{type.element}\b", str(array)):
+            p.give_up(f"the global holds its {type.element} values as another type")
         _claim_contents(p, buffer, initial, value, lowered)
     return ()
 

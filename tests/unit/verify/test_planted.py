@@ -145,6 +145,21 @@ FAULTS = {
         {r"(?s)(\^bb2\((%\w+) :.*?llvm.br \^bb2\()%\w+": r"\1\2"},
         "error: address: the address should be",
     ),
+    "type of a global": (
+        "memref.global @g : memref<2xf32> = dense<[1.0, 2.0]>",
+        {"array<2 x f32>": "array<2 x i32>"},
+        "unknown: the global holds its f32 values as another type",
+    ),
+    "result dropped": (
+        f"func.func @f(%n: index) -> {M} {{\n%a = memref.alloc(%n) : {M}\nreturn %a : {M}\n}}",
+        {r"\) -> !llvm.struct<.*> \{": ") {", "llvm.return .*": "llvm.return"},
+        "unknown: a memref that is passed on differs",
+    ),
+    "unreachable": (
+        function(STORE),
+        {"llvm.return": "llvm.unreachable"},
+        "unknown: the lowered code branches differently",
+    ),
     "no return": (
         function(STORE),
         {"llvm.return": "llvm.br ^x\n^x:\nllvm.br ^x"},
@@ -203,6 +218,33 @@ def test_clean_up_may_remove_a_sum_that_nothing_uses():
         ]
     )
     assert verify_tool(Source(source), tool).status == Status.OK
+
+
+def test_an_alloca_keeps_its_address_space():
+    source = function("""%a = memref.alloca() : memref<4xf32, 5>
+      memref.store %v, %a[%n] : memref<4xf32, 5>""")
+    after = lowered(source)
+    assert verify_pair(Source(source), Source(after)).status == Status.OK
+    wrong = verify_pair(Source(source), Source(after.replace("ptr<5>", "ptr")))
+    assert "another address space" in wrong.sites[0].message
+
+
+def test_a_bare_pointer_that_is_passed_is_the_aligned_one():
+    source = Source("""func.func private @use(memref<4xf32>)
+    func.func @f() {
+      %a = memref.alloc() {alignment = 64} : memref<4xf32>
+      call @use(%a) : (memref<4xf32>) -> ()
+      return
+    }""")
+
+    def bare(text):
+        return lowered(text, "--convert-func-to-llvm=use-bare-ptr-memref-call-conv")
+
+    def wrongly(text):
+        return re.sub(r"(?s)((%\w+) = llvm.call @malloc.*call @use\()%\w+", r"\1\2", bare(text))
+
+    assert verify_tool(source, FunctionTool(bare)).status == Status.OK
+    assert verify_tool(source, FunctionTool(wrongly)).sites[0].subject == "aligned pointer"
 
 
 def test_the_report_says_that_c_wrappers_are_not_checked():
