@@ -4,11 +4,12 @@ import argparse
 import pathlib
 import random
 import shlex
+import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
 
-from benchmark import audit_cases, inputs, instructions
+from benchmark import inputs, instructions
 from benchmark.measure import side_by_side
 
 MLIR = "mlir-opt-22 --finalize-memref-to-llvm"
@@ -99,7 +100,9 @@ class Bench:
         expand = "mlir-opt-22 --expand-strided-metadata --lower-affine"
         compiler = TO_LLVM.replace("mlir-opt-22", expand)
         tool = f"{expand} --finalize-memref-to-llvm"
-        path = self._file(audit_cases.runnable(10_000, compiler))
+        # In a process of its own: a child's peak memory is never below its parent's.
+        make = "from benchmark.audit_cases import runnable; print(runnable(10_000, sys.argv[1]))"
+        path = self._file(subprocess.check_output(python(make, compiler), shell=True, text=True))
         libraries = f"--shared-libs={instructions.runner_library()}"
         peer = "compiling and running", f"{compiler} {path} | {RUN} {libraries}"
         # MLIR 22 has faults, so the status is 1.
