@@ -1,4 +1,4 @@
-// RUN: memref-opt %s | FileCheck %s
+// RUN: memref-opt "%s" | FileCheck "%s"
 
 // CHECK-LABEL: llvm.func internal @__memref_atomic_addi_i24
 // CHECK: llvm.trunc %{{.*}} : i32 to i24

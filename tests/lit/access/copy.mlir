@@ -1,4 +1,4 @@
-// RUN: memref-opt %s | FileCheck %s
+// RUN: memref-opt "%s" | FileCheck "%s"
 
 // CHECK-LABEL: llvm.func internal @__memref_copy_1d
 // CHECK: %[[VALUE:.*]] = llvm.load %{{.*}} -> i24

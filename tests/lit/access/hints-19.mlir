@@ -1,5 +1,5 @@
 // REQUIRES: bindings-19
-// RUN: memref-opt %s | FileCheck %s
+// RUN: memref-opt "%s" | FileCheck "%s"
 
 // CHECK: %[[ALIGNED:.*]] = llvm.icmp "eq"
 // CHECK: "llvm.intr.assume"(%[[ALIGNED]])

@@ -1,5 +1,5 @@
 // REQUIRES: bindings-22
-// RUN: memref-opt %s | FileCheck %s
+// RUN: memref-opt "%s" | FileCheck "%s"
 
 // CHECK-LABEL: func @aligned_access
 // CHECK: llvm.getelementptr inbounds|nuw

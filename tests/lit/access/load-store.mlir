@@ -1,4 +1,4 @@
-// RUN: memref-opt %s | FileCheck %s
+// RUN: memref-opt "%s" | FileCheck "%s"
 
 // CHECK-LABEL: func @identity
 // CHECK: %[[ROW:.*]] = llvm.mul %{{.*}} overflow<nsw, nuw>

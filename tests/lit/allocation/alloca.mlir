@@ -1,4 +1,4 @@
-// RUN: memref-opt %s | FileCheck %s
+// RUN: memref-opt "%s" | FileCheck "%s"
 
 // CHECK-LABEL: func @rank_0
 // CHECK-NEXT: %[[COUNT:.*]] = llvm.mlir.constant(1 : index)

@@ -1,7 +1,7 @@
-// RUN: memref-opt %s | FileCheck %s --check-prefixes=CHECK,LIBC
-// RUN: memref-opt %s --finalize-memref-to-llvm=use-aligned-alloc | FileCheck %s --check-prefixes=CHECK,ALIGNED
-// RUN: memref-opt %s -finalize-memref-to-llvm='use-generic-functions=1' | FileCheck %s --check-prefixes=CHECK,GENERIC
-// RUN: memref-opt %s --finalize-memref-to-llvm='index-bitwidth=32' | FileCheck %s --check-prefixes=CHECK,LIBC
+// RUN: memref-opt "%s" | FileCheck "%s" --check-prefixes=CHECK,LIBC
+// RUN: memref-opt "%s" --finalize-memref-to-llvm=use-aligned-alloc | FileCheck "%s" --check-prefixes=CHECK,ALIGNED
+// RUN: memref-opt "%s" -finalize-memref-to-llvm='use-generic-functions=1' | FileCheck "%s" --check-prefixes=CHECK,GENERIC
+// RUN: memref-opt "%s" --finalize-memref-to-llvm='index-bitwidth=32' | FileCheck "%s" --check-prefixes=CHECK,LIBC
 
 // CHECK-LABEL: func @padded_element
 // LIBC:    %[[BYTES:.*]] = llvm.mlir.constant(12 : {{.*}}) : i64

@@ -1,5 +1,5 @@
-// RUN: memref-opt %s | FileCheck %s
-// RUN: memref-opt %s --no-size-checks | FileCheck %s --check-prefix=UNCHECKED
+// RUN: memref-opt "%s" | FileCheck "%s"
+// RUN: memref-opt "%s" --no-size-checks | FileCheck "%s" --check-prefix=UNCHECKED
 
 // CHECK: llvm.func internal @__memref_check_size_2
 // CHECK: llvm.intr.umul.with.overflow

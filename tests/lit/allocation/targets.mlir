@@ -1,4 +1,4 @@
-// RUN: memref-opt %s --split-input-file | FileCheck %s
+// RUN: memref-opt "%s" --split-input-file | FileCheck "%s"
 
 // CHECK-LABEL: func @index_from_dlti
 // CHECK: llvm.alloca %{{.*}} x i32 : (i32) -> !llvm.ptr

@@ -1,4 +1,4 @@
-// RUN: memref-opt %s --finalize-memref-to-llvm | FileCheck %s
+// RUN: memref-opt "%s" --finalize-memref-to-llvm | FileCheck "%s"
 
 // CHECK-LABEL: func @first
 // CHECK:      %[[COUNT:.*]] = llvm.mlir.constant(0 : index) : i64

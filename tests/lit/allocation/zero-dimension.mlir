@@ -1,4 +1,4 @@
-// RUN: memref-opt %s --finalize-memref-to-llvm | FileCheck %s
+// RUN: memref-opt "%s" --finalize-memref-to-llvm | FileCheck "%s"
 
 // The count is the constant just before the alloca, so no other zero can stand in for it.
 

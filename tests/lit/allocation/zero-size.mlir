@@ -1,6 +1,6 @@
-// RUN: memref-opt %s | FileCheck %s --check-prefixes=CHECK,EXACT
-// RUN: memref-opt %s --zero-size=promote | FileCheck %s --check-prefixes=CHECK,PROMOTE
-// RUN: memref-opt %s --zero-size null | FileCheck %s --check-prefixes=CHECK,NULL
+// RUN: memref-opt "%s" | FileCheck "%s" --check-prefixes=CHECK,EXACT
+// RUN: memref-opt "%s" --zero-size=promote | FileCheck "%s" --check-prefixes=CHECK,PROMOTE
+// RUN: memref-opt "%s" --zero-size null | FileCheck "%s" --check-prefixes=CHECK,NULL
 
 // CHECK-LABEL: func @empty
 // EXACT:    %[[BYTES:.*]] = llvm.mlir.constant(0 : index)

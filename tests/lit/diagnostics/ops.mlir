@@ -1,4 +1,4 @@
-// RUN: memref-opt %s --split-input-file --verify-diagnostics
+// RUN: memref-opt "%s" --split-input-file --verify-diagnostics
 
 func.func @dma(%a: memref<8xf32>, %b: memref<8xf32, 1>, %tag: memref<1xi32>, %i: index) {
   // expected-error @+1 {{cannot lower 'memref.dma_start': LLVM has no DMA}}

@@ -1,4 +1,4 @@
-// RUN: memref-opt %s --split-input-file --verify-diagnostics
+// RUN: memref-opt "%s" --split-input-file --verify-diagnostics
 
 func.func @too_large() {
   // expected-error @+1 {{'memref<4611686018427387905xi32>' takes 18446744073709551620 bytes, which does not fit a 64-bit index}}

@@ -1,4 +1,4 @@
-// RUN: memref-opt %s --split-input-file --verify-diagnostics
+// RUN: memref-opt "%s" --split-input-file --verify-diagnostics
 
 module attributes {llvm.target_triple = "m68k-unknown-linux"} {
   func.func @f() {

@@ -1,4 +1,4 @@
-// RUN: memref-opt %s --verify-diagnostics
+// RUN: memref-opt "%s" --verify-diagnostics
 
 func.func @types(%s: index) {
   // expected-error @+1 {{is not strided; run --normalize-memrefs first}}

@@ -1,4 +1,4 @@
-// RUN: memref-opt %s --emit=llvm-dialect --finalize-memref-to-llvm=index-bitwidth=32 --split-input-file --verify-diagnostics
+// RUN: memref-opt "%s" --emit=llvm-dialect --finalize-memref-to-llvm=index-bitwidth=32 --split-input-file --verify-diagnostics
 
 func.func @tensor() {
   // expected-error @+1 {{'tensor.empty' has no conversion to the LLVM dialect here}}

@@ -1,5 +1,5 @@
-// RUN: memref-opt %s --check | FileCheck %s
-// RUN: memref-opt %s --check --emit=llvm-dialect | FileCheck %s
+// RUN: memref-opt "%s" --check | FileCheck "%s"
+// RUN: memref-opt "%s" --check --emit=llvm-dialect | FileCheck "%s"
 // CHECK: llvm.load
 
 func.func @f(%bytes: memref<?xi8>, %shift: index) -> (i32, index) {

@@ -1,11 +1,11 @@
-// RUN: memref-opt -allow-unregistered-dialect -mlir-disable-threading -verify-each=0 < %s | FileCheck %s
-// RUN: memref-opt --allow-unregistered-dialect --mlir-print-op-generic %s | FileCheck %s --check-prefix=GENERIC
-// RUN: memref-opt --allow-unregistered-dialect --mlir-print-debuginfo --mlir-print-local-scope %s | FileCheck %s --check-prefix=PLACES
-// RUN: memref-opt --allow-unregistered-dialect --emit-bytecode %s -o %t
-// RUN: memref-opt --allow-unregistered-dialect --mlir-timing %t 2> %t.times | FileCheck %s
-// RUN: FileCheck %s --check-prefix=TIMES < %t.times
-// RUN: not memref-opt %s 2>&1 | FileCheck %s --check-prefix=UNREGISTERED
-// RUN: memref-opt --version | FileCheck %s --check-prefix=VERSION
+// RUN: memref-opt -allow-unregistered-dialect -mlir-disable-threading -verify-each=0 < "%s" | FileCheck "%s"
+// RUN: memref-opt --allow-unregistered-dialect --mlir-print-op-generic "%s" | FileCheck "%s" --check-prefix=GENERIC
+// RUN: memref-opt --allow-unregistered-dialect --mlir-print-debuginfo --mlir-print-local-scope "%s" | FileCheck "%s" --check-prefix=PLACES
+// RUN: memref-opt --allow-unregistered-dialect --emit-bytecode "%s" -o "%t"
+// RUN: memref-opt --allow-unregistered-dialect --mlir-timing "%t" 2> "%t.times" | FileCheck "%s"
+// RUN: FileCheck "%s" --check-prefix=TIMES < "%t.times"
+// RUN: not memref-opt "%s" 2>&1 | FileCheck "%s" --check-prefix=UNREGISTERED
+// RUN: memref-opt --version | FileCheck "%s" --check-prefix=VERSION
 
 // CHECK:   "other.region"
 // CHECK:   llvm.alloca

@@ -1,6 +1,6 @@
 // A wrong expectation fails, at lines of the whole file, and the good parts are still printed.
-// RUN: not memref-opt %s --split-input-file --verify-diagnostics 2> %t | FileCheck %s --check-prefix=OUTPUT
-// RUN: FileCheck %s < %t
+// RUN: not memref-opt "%s" --split-input-file --verify-diagnostics 2> "%t" | FileCheck "%s" --check-prefix=OUTPUT
+// RUN: FileCheck "%s" < "%t"
 
 // OUTPUT: func private @good
 func.func private @good()

@@ -1,4 +1,4 @@
-// RUN: memref-opt %s | FileCheck %s
+// RUN: memref-opt "%s" | FileCheck "%s"
 
 // CHECK: llvm.mlir.global private constant @table(dense<{{.*}}> : tensor<2x2xi32>) {addr_space = 0 : i32, alignment = 64 : i64} : !llvm.array<2 x array<2 x i32>>
 memref.global "private" constant @table : memref<2x2xi32> = dense<[[1, 2], [3, 4]]> {alignment = 64}

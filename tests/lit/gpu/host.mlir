@@ -1,4 +1,4 @@
-// RUN: memref-opt %s | FileCheck %s
+// RUN: memref-opt "%s" | FileCheck "%s"
 
 // CHECK-LABEL: func @empty
 // CHECK:      %[[ONE:.*]] = llvm.mlir.constant(1 : index)

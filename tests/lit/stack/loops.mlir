@@ -1,4 +1,4 @@
-// RUN: memref-opt %s | FileCheck %s
+// RUN: memref-opt "%s" | FileCheck "%s"
 
 func.func private @use(memref<*xf32>)
 

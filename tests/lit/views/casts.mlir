@@ -1,4 +1,4 @@
-// RUN: memref-opt %s | FileCheck %s
+// RUN: memref-opt "%s" | FileCheck "%s"
 
 // CHECK-LABEL: func @ranked
 // CHECK-NEXT: %[[STRUCT:.*]] = builtin.unrealized_conversion_cast %arg0

@@ -1,4 +1,4 @@
-// RUN: memref-opt %s | FileCheck %s
+// RUN: memref-opt "%s" | FileCheck "%s"
 
 // CHECK-LABEL: func @dim
 // CHECK-DAG: %[[DYNAMIC:.*]] = llvm.extractvalue %{{.*}}[3, 1]

@@ -1,4 +1,4 @@
-// RUN: memref-opt %s | FileCheck %s
+// RUN: memref-opt "%s" | FileCheck "%s"
 
 // CHECK-LABEL: func @expand
 // CHECK: %[[INNER:.*]] = llvm.extractvalue %{{.*}}[4, 0]
