@@ -89,7 +89,7 @@ def test_bad_usage(arguments, words):
 
 def test_an_interrupt_leaves_no_process_and_no_page(tmp_path):
     """The tool works until it meets a whole batch, which only a worker gives it."""
-    script = f"""[ $(wc -l < "$1") -lt 500 ] && exec {MEMREF_OPT} "$1"
+    script = f"""[ $(wc -l < "$1") -lt 500 ] && exec {shlex.quote(MEMREF_OPT)} "$1"
         echo $$ $PPID >> pids; exec sleep 600"""
     command = [MEMREF_CHECK, "audit", "--cases=400", "--html=page", "--", "sh", "-c", script]
     process = subprocess.Popen([*command, "sh", "{}"], cwd=tmp_path, stderr=subprocess.DEVNULL)
