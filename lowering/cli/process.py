@@ -11,9 +11,9 @@ import sys
 from collections.abc import Callable
 from typing import NoReturn
 
+from lowering.ir.signals import STOP_SIGNALS
 from lowering.report import Error
 
-_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGIO)
 # Room for walks that recurse a few frames for each level of nesting that we allow.
 _RECURSION_LIMIT = 20_000
 
@@ -28,7 +28,7 @@ def run_command(name: str, command: Callable[[], int], error_status: int) -> NoR
     MLIR aborts or overflows its stack on some malformed input, which no handler in the same
     process survives. The parent turns that into an error.
     """
-    signal.pthread_sigmask(signal.SIG_BLOCK, _STOP_SIGNALS)
+    signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     lifeline, held_by_parent = os.pipe()
     child = os.fork()
@@ -38,10 +38,10 @@ def run_command(name: str, command: Callable[[], int], error_status: int) -> NoR
         fcntl.fcntl(lifeline, fcntl.F_SETOWN, os.getpid())
         fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
         os._exit(_run(name, command, error_status))
-    for number in _STOP_SIGNALS:
+    for number in STOP_SIGNALS:
         signal.signal(number, lambda number, _: _stop(child, number))
     signal.signal(signal.SIGALRM, lambda *_: os.kill(child, signal.SIGKILL))
-    signal.pthread_sigmask(signal.SIG_UNBLOCK, _STOP_SIGNALS)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
     status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
     if _stopped_by:
         _complain(f"{name}: interrupted")
@@ -72,7 +72,7 @@ def _stop(child: int, number: int) -> None:
 
 
 def _interrupt(number: int, _: object) -> None:
-    for other in _STOP_SIGNALS:
+    for other in STOP_SIGNALS:
         signal.signal(other, signal.SIG_IGN)
     raise _Stopped
 
@@ -84,9 +84,9 @@ def _run(name: str, command: Callable[[], int], error_status: int) -> int:
     # The bindings import NumPy if they can, which doubles start-up; we use nothing that needs it.
     sys.modules.setdefault("numpy", None)  # type: ignore[arg-type]
     try:
-        for number in _STOP_SIGNALS:
+        for number in STOP_SIGNALS:
             signal.signal(number, _interrupt)
-        signal.pthread_sigmask(signal.SIG_UNBLOCK, _STOP_SIGNALS)
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
         try:
             status = int(command())
         except SystemExit as stop:

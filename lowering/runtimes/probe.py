@@ -11,6 +11,7 @@ import sys
 import tempfile
 from typing import Any, NamedTuple
 
+from lowering.ir.children import child_process
 from lowering.report import Error
 from lowering.runtimes.contracts import CONTRACTS, ZeroSize, policy_for
 
@@ -151,17 +152,17 @@ def _run_child(job: dict[str, Any], timeout: float) -> tuple[list[bytes], str]:
         for end in (printed, printing):
             stack.callback(os.close, end)
             os.set_blocking(end, False)
-        child = subprocess.Popen(
+        starting = child_process(
             [sys.executable, "-I", "-c", _CHILD, json.dumps({**job, "printed": printed}), _ROOT],
             stdin=subprocess.DEVNULL,
             stdout=records,
             stderr=printing,
             pass_fds=[printed],
             env={**os.environ, "GLIBC_TUNABLES": tunables},
-            start_new_session=True,
         )
         try:
-            status = child.wait(timeout)
+            with starting as child:
+                status = child.wait(timeout)
             ending = (
                 f"ended the process with status {status}"
                 if status >= 0
@@ -169,10 +170,6 @@ def _run_child(job: dict[str, Any], timeout: float) -> tuple[list[bytes], str]:
             )
         except subprocess.TimeoutExpired:
             ending = f"hung for {timeout:g} s"
-        finally:
-            with contextlib.suppress(ProcessLookupError, PermissionError):
-                os.killpg(child.pid, signal.SIGKILL)
-            child.wait()
         with contextlib.suppress(BlockingIOError):
             if words := os.read(printed, 1 << 16).decode(errors="replace").strip():
                 ending += f" after printing {words.splitlines()[-1][:200]!r}"

@@ -14,6 +14,7 @@ import time
 from collections.abc import Callable, Sequence
 from typing import IO, NamedTuple
 
+from lowering.ir.children import child_process
 from lowering.report import Error
 
 DEFAULT_TIMEOUT = 60.0
@@ -51,29 +52,29 @@ class Tool:
 
     def run(self, text: bytes) -> Run:
         """Run it once. Raises `Error` only if it cannot be started."""
-        with tempfile.NamedTemporaryFile(prefix="memref-check-", suffix=".mlir") as file:
+        is_named = "{}" in self.argv
+        # A file with no name cannot be left behind.
+        scratch = tempfile.NamedTemporaryFile if is_named else tempfile.TemporaryFile
+        with contextlib.ExitStack() as stack:
+            file = stack.enter_context(scratch(prefix="memref-check-", suffix=".mlir"))
             file.write(text)
             file.seek(0)
-            argv = [file.name if word == "{}" else word for word in self.argv]
+            starting = child_process(
+                [file.name if word == "{}" else word for word in self.argv],
+                stdin=subprocess.DEVNULL if is_named else file,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                # LLVM's tools take seconds to put names on the stack trace of a crash.
+                env={"LLVM_DISABLE_SYMBOLIZATION": "1", **os.environ},
+            )
             try:
-                process = subprocess.Popen(
-                    argv,
-                    stdin=subprocess.DEVNULL if "{}" in self.argv else file,
-                    stdout=subprocess.PIPE,
-                    stderr=subprocess.PIPE,
-                    start_new_session=True,
-                    # LLVM's tools take seconds to put names on the stack trace of a crash.
-                    env={"LLVM_DISABLE_SYMBOLIZATION": "1", **os.environ},
-                )
+                process = stack.enter_context(starting)
             except OSError as error:
                 raise Error(f"cannot start '{self.argv[0]}': {error.strerror}") from None
-            with process:
-                try:
-                    run = self._collect(process, _OUTPUT_FLOOR + _OUTPUT_GROWTH * len(text))
-                finally:
-                    with contextlib.suppress(ProcessLookupError, PermissionError):
-                        os.killpg(process.pid, signal.SIGKILL)
+            run = self._collect(process, _OUTPUT_FLOOR + _OUTPUT_GROWTH * len(text))
+        if is_named:
             return run._replace(diagnostics=run.diagnostics.replace(file.name, "<stdin>"))
+        return run
 
     def _collect(self, process: subprocess.Popen[bytes], limit: int) -> Run:
         assert process.stdout and process.stderr
