@@ -29,6 +29,7 @@ def run_command(name: str, command: Callable[[], int], error_status: int) -> NoR
     process survives. The parent turns that into an error.
     """
     signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
+    _open_standard_streams()
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     lifeline, held_by_parent = os.pipe()
     child = os.fork()
@@ -55,6 +56,18 @@ def run_command(name: str, command: Callable[[], int], error_status: int) -> NoR
     os._exit(status)
 
 
+def _open_standard_streams() -> None:
+    # The next file opened would take a closed one's place. Using these still fails, as it should.
+    for descriptor, mode in enumerate((os.O_WRONLY, os.O_RDONLY, os.O_WRONLY)):
+        try:
+            os.fstat(descriptor)
+        except OSError:
+            os.set_inheritable(os.open(os.devnull, mode), True)
+    # Always buffered: under PYTHONUNBUFFERED, a write that a full disk cuts short goes unnoticed.
+    sys.stdout = open(1, "w", encoding="utf-8", errors="surrogateescape", closefd=False)  # noqa: SIM115
+    sys.stderr = sys.stderr or open(2, "w", errors="replace", closefd=False)  # noqa: SIM115
+
+
 _stopped_by: list[int] = []
 _kept: list[object] = []
 
@@ -66,7 +79,8 @@ def keep_until_exit(owner: object) -> None:
 
 def _stop(child: int, number: int) -> None:
     _stopped_by.append(number)
-    os.kill(child, number)
+    with contextlib.suppress(ProcessLookupError):
+        os.kill(child, number)
     # Python sees no signal while it is inside MLIR or the solver.
     signal.alarm(2)
 
@@ -104,6 +118,8 @@ def _run(name: str, command: Callable[[], int], error_status: int) -> int:
         _complain(f"{name}: error: {place}{error.strerror or error}")
     except MemoryError:
         _complain(f"{name}: error: out of memory")
+    except ImportError as error:
+        _complain(f"{name}: error: a library is missing, or memory is short: {error}")
     except Exception:
         # Status 1 would read as a finding.
         _complain(f"{name}: internal error; please report it with the input and this trace")

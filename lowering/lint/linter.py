@@ -111,10 +111,18 @@ def _sites(
                 (rule, node)
                 for node in function.sites
                 for rule in by_op[node.name]
-                if rule.concerns(program, settings, node)
+                if _concerns(rule, program, settings, node)
             ]
         )
     }
+
+
+def _concerns(rule: Rule, program: Program, settings: Settings, node: Node) -> bool:
+    try:
+        return rule.concerns(program, settings, node)
+    except UnsupportedError:
+        # The check meets it again, and reports it.
+        return True
 
 
 def _run(

@@ -8,8 +8,9 @@ from typing import Any, TypeVar
 
 from mlir import ir
 
+from lowering.ir.limits import MAX_RANK
 from lowering.ir.target import MODULE_OPS, Target
-from lowering.ir.types import memref_of, static
+from lowering.ir.types import UnsupportedError, memref_of, static
 from lowering.lint.graph import postorder
 
 T = TypeVar("T")
@@ -247,7 +248,11 @@ _PLAIN = frozenset({"arith.constant", "arith.addi", "memref.load", "memref.store
 
 def _shape(type: ir.Type) -> tuple[int | None, ...] | None:
     """The shape of a ranked memref, whatever its layout; `None` for any other type."""
-    return tuple(map(static, type.shape)) if isinstance(type, ir.MemRefType) else None
+    if not isinstance(type, ir.MemRefType):
+        return None
+    if type.rank > MAX_RANK:
+        raise UnsupportedError(f"rank {type.rank} is over the limit of {MAX_RANK}")
+    return tuple(map(static, type.shape))
 
 
 def _follow(call: Node, callee: Function) -> None:

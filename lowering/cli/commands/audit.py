@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import argparse
 import contextlib
-import pathlib
 import re
 import shlex
 
@@ -12,9 +11,10 @@ from lowering.audit import Audit, Baseline, Settings, audit, to_html
 from lowering.audit.driver import DEFAULT_CASES
 from lowering.audit.text import findings_text, summary_of, table_rows
 from lowering.cli import proof_options
+from lowering.cli.outputs import check_output
 from lowering.cli.progress import progress_bar
 from lowering.cli.table import table
-from lowering.ir.output import replacing
+from lowering.ir.output import write_file
 from lowering.report import Error, Status, to_json
 from lowering.verify import Tool
 
@@ -56,13 +56,13 @@ def run(args: argparse.Namespace) -> Status:
     baseline = Baseline(args.baseline)
     ops = None if args.ops is None else [op.strip() for op in args.ops.split(",") if op.strip()]
     settings = Settings(ops, args.cases, args.seed, args.jobs, args.shard, args.out)
-    # Opened first, so that a path that cannot be written is found before the work is done.
-    with replacing(args.html) if args.html else contextlib.nullcontext() as page:
-        report = baseline.applied_to(_audit(proof_options.tool_of(args), settings, args))
+    if args.html:
+        check_output(args.html, args.baseline)
+    report = baseline.applied_to(_audit(proof_options.tool_of(args), settings, args))
+    if args.html:
         tools = [Tool(argv, args.timeout) for argv in args.beside]
         others = [_audit(tool, settings._replace(out=None), args) for tool in tools]
-        if page:
-            pathlib.Path(page).write_text(to_html([report, *others]), "utf-8", "replace")
+        write_file(args.html, to_html([report, *others]).encode(errors="replace"))
     if args.format == "json":
         print(to_json(report.to_json()), end="")
     else:

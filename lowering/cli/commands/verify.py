@@ -6,6 +6,7 @@ import argparse
 
 from lowering import __version__
 from lowering.cli import proof_options
+from lowering.cli.outputs import check_output
 from lowering.cli.progress import progress_bar
 from lowering.ir.output import write_file
 from lowering.ir.source import Source
@@ -46,6 +47,12 @@ def run(args: argparse.Namespace) -> Status:
     before = dumped(first, "Before")
     tool = proof_options.tool_of(args) if args.tool else None
     after = None if tool else dumped(Source.read(args.after) if args.after else first, "After")
+    if args.dump_smt:
+        check_output(args.dump_smt, [args.before, args.after])
+    if args.out:
+        from lowering.audit.suite.directory import prepare_directory
+
+        prepare_directory(args.out)
     with progress_bar("verifying") as progress:
         if tool:
             report = verify_tool(before, tool, options, progress)

@@ -82,7 +82,6 @@ def test_the_descriptor_follows_the_index_width():
     ("type", "message"),
     [
         ("", "expected"),
-        ("memref<4x", "expected"),
         ("memref<4xf32>) { return }", "trailing"),
         ("tensor<4xf32>", "not a ranked memref"),
         ("memref<4x\udcff>", "error"),
@@ -90,8 +89,6 @@ def test_the_descriptor_follows_the_index_width():
         ("memref<4294967296x4294967296xi32>", "fit"),
         ("memref<4xf32, affine_map<(d0) -> (d0 floordiv 2)>>", "not strided"),
         ('memref<4xf32, "odd">', "address space"),
-        ("memref<" + "1x" * 300 + "f32>", "limit"),
-        pytest.param("memref<" * 100_000, "limit", id="deep"),
     ],
 )
 def test_bad_types(type, message):

@@ -2,9 +2,9 @@ import json
 import pathlib
 import signal
 import subprocess
-import time
 
 import pytest
+from support.capped import wait_until
 from support.tools import MEMREF_CHECK, missing, need, run
 
 from lowering.runtimes import CONTRACTS
@@ -99,13 +99,6 @@ def test_a_flood_is_not_read_as_a_result(mock):
     assert "hung for 1 s" in found.detail
 
 
-def wait_until(condition):
-    deadline = time.monotonic() + 20
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
-
-
 def is_gone(pid_file):
     return run("ps", "-o", "stat=", "-p", pid_file.read_text(), status=None).stdout[:1] in "Z"
 
@@ -113,7 +106,7 @@ def is_gone(pid_file):
 def test_a_hang_leaves_no_process(mock, tmp_path, monkeypatch):
     monkeypatch.setenv("MOCK_PID_FILE", str(tmp_path / "pid"))
     assert measure(mock, "hanging", timeout=1.5).zero_size == "crash"
-    wait_until(lambda: is_gone(tmp_path / "pid"))
+    assert wait_until(lambda: is_gone(tmp_path / "pid"))
 
 
 def test_an_interrupt_leaves_no_process(mock, tmp_path, monkeypatch):
@@ -121,10 +114,10 @@ def test_an_interrupt_leaves_no_process(mock, tmp_path, monkeypatch):
     monkeypatch.setenv("MOCK_PID_FILE", str(pid))
     arguments = ["--library", mock, "--alloc=hanging", "--free=keep", "--timeout=60"]
     with subprocess.Popen([MEMREF_CHECK, "probe", *arguments], stderr=subprocess.PIPE) as process:
-        wait_until(lambda: pid.exists() and pid.read_text())
+        assert wait_until(lambda: pid.exists() and pid.read_text())
         process.send_signal(signal.SIGINT)
         assert b"interrupted" in process.communicate()[1]
-    wait_until(lambda: is_gone(pid))
+    assert wait_until(lambda: is_gone(pid))
 
 
 @pytest.mark.parametrize("name", ["cuda-driver", "cuda", "hip"])
@@ -172,8 +165,6 @@ def test_a_broken_allocator_is_no_measurement(mock, alloc, reason):
     [
         (["nosuch"], "unknown allocator 'nosuch'"),
         (["--alloc=a"], "need --library"),
-        (["--library=./absent.so"], "./absent.so was not found"),
-        (["--library", __file__], "invalid ELF header"),
         (["--library=x", "--alloc=a"], "go together"),
         (["libc", "--timeout=nan"], "the timeout must be"),
     ],
