@@ -30,6 +30,11 @@ def evaluate(name: str, operands: Sequence[Bits], width: int, flags: Collection[
 
     `flags` are among nsw, nuw, exact, disjoint and nneg.
     """
+    return _evaluated(name, width, tuple(flags), *operands)
+
+
+@smt.remembered
+def _evaluated(name: str, width: int, flags: tuple[str, ...], *operands: Bits) -> Bits:
     term, poison = RULES[name](*operands, width, flags)
     for operand in operands:
         if operand.poison is not False:
@@ -40,6 +45,7 @@ def evaluate(name: str, operands: Sequence[Bits], width: int, flags: Collection[
     return Bits(term, width, poison, widens or ("nsw" in flags and name in _RING))
 
 
+@smt.remembered
 def compare(predicate: int, left: Bits, right: Bits) -> Bits:
     name = PREDICATES[predicate]
     if name in ("eq", "ne"):
@@ -52,6 +58,7 @@ def compare(predicate: int, left: Bits, right: Bits) -> Bits:
     return flag(cond, smt.any_of(left.poison, right.poison))
 
 
+@smt.remembered
 def with_overflow(name: str, left: Bits, right: Bits) -> tuple[Bits, Bits]:
     """`llvm.intr.smul.with.overflow` and its kin; `name` is such as "smul"."""
     op, width = f"llvm.{name[1:]}", left.width

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
-
 from lowering import smt
 from lowering.semantics.values import Bits, fits_signed, fits_unsigned
 from lowering.smt import Atom, Cond, Term
@@ -32,8 +30,9 @@ def bounds_questions(cond: Cond) -> list[Atom]:
     return [atom for atom in smt.leaves(cond) if atom.name == _OUTSIDE]
 
 
+@smt.remembered
 def offset_pointer(
-    base: Bits, steps: Sequence[tuple[Bits, Term]], width: int, flags: Collection[str]
+    base: Bits, steps: tuple[tuple[Bits, Term], ...], width: int, flags: tuple[str, ...]
 ) -> tuple[Bits, Cond]:
     """`getelementptr`, and when its flags fail. A step is an index and the bytes it scales by.
 

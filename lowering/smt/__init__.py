@@ -30,7 +30,7 @@ from lowering.smt.operators import (
     variable,
 )
 from lowering.smt.solver import Answer, Solver
-from lowering.smt.terms import Atom, Cond, Term, as_atom, bounds, leaves, product, total
+from lowering.smt.terms import Atom, Cond, Term, as_atom, bounds, leaves, product, remembered, total
 
 __all__ = [
     "Answer",
@@ -63,6 +63,7 @@ __all__ = [
     "ne",
     "negate",
     "product",
+    "remembered",
     "signed",
     "total",
     "unsigned",

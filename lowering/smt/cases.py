@@ -10,15 +10,15 @@ from lowering.smt.logic import conjuncts, eq, ge, negate
 from lowering.smt.models import Model, guess, ordered_leaves
 from lowering.smt.terms import ATOMS, Cond, Formula, Op, Poly
 
-_CASES = 400
+_CASES, _QUICK_CASES = 400, 24
 
 
 class CaseSearch:
     """One attempt. If `impossible` says no, `model` may say why; it may raise `TimeoutError`."""
 
-    def __init__(self, conds: Sequence[Cond], seconds: float, cases: int = _CASES) -> None:
+    def __init__(self, conds: Sequence[Cond], seconds: float, *, quick: bool = False) -> None:
         self._conds = conds
-        self._cases = cases
+        self._cases = _QUICK_CASES if quick else _CASES
         self._deadline = time.monotonic() + seconds
         self._guessed = False
         self.model: Model | None = None

@@ -284,9 +284,10 @@ class Facts(Rewriter):
             return low >= 0
         if not self.searches_literals:
             return new
-        if self.nonnegative(poly):
-            return True
-        return False if self.nonnegative(-1 - poly) else new
+        # A search that fails takes longest, and most comparisons in a goal are false.
+        if self.nonnegative(-1 - poly):
+            return False
+        return self.nonnegative(poly) or new
 
 
 def _degree(wrap: Atom) -> int:

@@ -13,25 +13,29 @@ from lowering.smt.terms import (
     Term,
     bounds,
     common_factor,
+    remembered,
 )
 
 
+@remembered
 def ge(left: Term, right: Term) -> Cond:
     return _compare(Op.GE, left - right)
 
 
 def le(left: Term, right: Term) -> Cond:
-    return _compare(Op.GE, right - left)
+    return ge(right, left)
 
 
+@remembered
 def gt(left: Term, right: Term) -> Cond:
     return _compare(Op.GE, left - right - 1)
 
 
 def lt(left: Term, right: Term) -> Cond:
-    return _compare(Op.GE, right - left - 1)
+    return gt(right, left)
 
 
+@remembered
 def eq(left: Term, right: Term) -> Cond:
     return left == right or _compare(Op.EQ, left - right)
 
@@ -40,6 +44,7 @@ def ne(left: Term, right: Term) -> Cond:
     return negate(eq(left, right))
 
 
+@remembered
 def within(term: Term, low: Term, high: Term) -> Cond:
     """`low <= term <= high`."""
     return all_of(ge(term, low), le(term, high))

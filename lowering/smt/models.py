@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import math
 import random
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from lowering.smt.operators import ADDRESS_PREFIX
@@ -15,6 +15,9 @@ from lowering.smt.terms import ATOMS, Atom, Cond, Formula, Op, Term, leaves
 
 _PAGE = 4096
 _ADDRESS_STEP = 1 << 20
+# A comparison that is further than this from holding takes a rare value, as an overflow does.
+_NEAR = 1 << 24
+_LITERALS_TRIED = 3
 
 
 class Model:
@@ -81,42 +84,96 @@ def ordered_leaves(conds: Sequence[Cond]) -> list[Atom]:
 def guess(
     conds: Sequence[Cond], ranges: Mapping[int, tuple[int, int]], rounds: int
 ) -> Model | None:
-    """Look for a model by starting from small values and mending one broken condition at a time."""
-    chance = random.Random(0)
+    """Look for a model by starting from small values and mending one broken condition at a time.
+
+    The first two rounds look for no rare value in the last condition, and so give up early.
+    """
+    formulas = [cond for cond in conds if not isinstance(cond, bool)]
     variables = ordered_leaves(conds)
-    for attempt in range(rounds):
+    spans = {atom: ranges.get(atom.key, (atom.low, atom.high)) for atom in variables}
+    for attempt in range(0 if False in conds else rounds):
+        chance = random.Random(attempt) if attempt > 1 else None
         values = {}
-        for number, atom in enumerate(variables, 1):
-            low, high = ranges.get(atom.key, (atom.low, atom.high))
-            value = chance.randint(-1, 2 + attempt) if attempt > 1 else 2 - attempt
+        for number, (atom, (low, high)) in enumerate(spans.items(), 1):
+            value = chance.randint(-1, 2 + attempt) if chance else 2 - attempt
             if is_address(atom):
                 value = number * _ADDRESS_STEP + 16 * value + (attempt % 2 << 40) % (atom.high + 1)
             values[atom] = min(max(value, low), high)
-        model: Model | None = Model(values)
-        for _ in range(4 + len(variables)):
-            assert model is not None
-            broken = next((cond for cond in conds if not model.holds(cond)), None)
-            if broken is None:
-                return model
-            if isinstance(broken, bool) or (model := _mend(model, broken, chance)) is None:
+        if model := _mended(Model(values), formulas, spans, chance):
+            return model
+    return None
+
+
+def _mended(
+    model: Model,
+    conds: Sequence[Formula],
+    spans: Mapping[Atom, tuple[int, int]],
+    chance: random.Random | None,
+) -> Model | None:
+    """Take the change that leaves the fewest conditions broken, and never undo one."""
+    broken = [cond for cond in conds if not model.holds(cond)]
+    seen = set(model.values.items())
+    for _ in range(4 + len(spans)):
+        if not broken:
+            break
+        limit = _NEAR if broken[-1] is conds[-1] and not chance else None
+        tries = []
+        for atom, value in _changes(model, broken[-1], spans, seen, limit):
+            changed = model.changed(atom, value)
+            left = [
+                cond
+                for cond in conds
+                if (not changed.holds(cond) if atom in leaves(cond) else cond in broken)
+            ]
+            tries.append((len(left), atom, changed, left))
+            if not left:
                 break
-    return None
+        if not tries:
+            return None
+        if chance:
+            chance.shuffle(tries)
+        _, atom, model, broken = min(tries, key=lambda entry: entry[0])
+        seen.add((atom, model.values[atom]))
+    # Changing one application may change another that has the same arguments.
+    return model if not broken and model.satisfies(conds) else None
 
 
-def _mend(model: Model, broken: Formula, chance: random.Random) -> Model | None:
-    while broken.op in (Op.ALL, Op.ANY):
-        broken = chance.choice([member for member in broken.args if not model.holds(member)])
-    term = broken.args[0]
-    value = model.value(term)
-    candidates = ordered_leaves([broken])
-    for atom in chance.sample(candidates, len(candidates)):
-        start = model.value(atom.term)
-        slope = model.changed(atom, start + 1).value(term) - value
-        if slope:
-            step = 1 if broken.op is Op.NE else -(value // abs(slope)) * (1 if slope > 0 else -1)
-            if atom.low <= start + step <= atom.high:
-                return model.changed(atom, start + step)
-    return None
+def _changes(
+    model: Model,
+    broken: Formula,
+    spans: Mapping[Atom, tuple[int, int]],
+    seen: set[tuple[Atom, int]],
+    limit: int | None,
+) -> Iterator[tuple[Atom, int]]:
+    """New values of one variable that mend the comparisons in `broken` that are nearest to it."""
+    tried = 0
+    for distance, literal in sorted(_distances(model, broken), key=lambda entry: entry[0]):
+        if tried == _LITERALS_TRIED or (limit and distance > limit):
+            return
+        term, is_useful = literal.args[0], False
+        value = model.value(term)
+        for atom in ordered_leaves([literal]):
+            start, (low, high) = model.value(atom.term), spans[atom]
+            way = 1 if start < high else -1
+            if slope := (model.changed(atom, start + way).value(term) - value) * way:
+                step = -(value // abs(slope)) * (1 if slope > 0 else -1)
+                new = start + (way if literal.op is Op.NE else step)
+                if low <= new <= high and (atom, new) not in seen:
+                    is_useful = True
+                    yield atom, new
+        tried += is_useful
+
+
+def _distances(model: Model, broken: Formula) -> list[tuple[int, Formula]]:
+    """The comparisons that could help, each with how far its part of `broken` is from holding."""
+    if broken.op is not Op.ALL and broken.op is not Op.ANY:
+        return [(abs(model.value(broken.args[0])) or 1, broken)]
+    parts = [_distances(model, member) for member in broken.args if not model.holds(member)]
+    found = [entry for part in parts for entry in part]
+    if broken.op is Op.ANY:
+        return found
+    furthest = max(min(distance for distance, _ in part) for part in parts)
+    return [(max(distance, furthest), literal) for distance, literal in found]
 
 
 def shrink(model: Model, conds: Sequence[Cond]) -> Model:

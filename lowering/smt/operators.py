@@ -22,6 +22,7 @@ from lowering.smt.terms import (
     leaves,
     parts_of,
     product,
+    remembered,
     total,
 )
 
@@ -39,6 +40,7 @@ def apply(name: str, args: tuple[Term, ...], low: int, high: int) -> Term:
     return atom(Op.FREE, args, low, high, name)
 
 
+@remembered
 def ite(condition: Cond, then: Term, otherwise: Term) -> Term:
     if isinstance(condition, bool) or then == otherwise:
         return otherwise if condition is False else then
@@ -69,6 +71,7 @@ def _without(monomial: Monomial, key: int) -> Monomial:
     return monomial[:position] + monomial[position + 1 :]
 
 
+@remembered
 def maximum(left: Term, right: Term) -> Term:
     excess = right - left
     low, high = bounds(excess)
@@ -122,14 +125,17 @@ def _is_multiple(step: Term, modulus: int, remainder: Atom) -> bool:
     return bounds(remainder.args[1])[0] > 0 and not any(f % modulus for f in step.parts.values())
 
 
+@remembered
 def signed(term: Term, width: int) -> Term:
     return wrap(term, 1 << width, -1 << width - 1)
 
 
+@remembered
 def unsigned(term: Term, width: int) -> Term:
     return wrap(term, 1 << width, 0)
 
 
+@remembered
 def congruent(left: Term, right: Term, width: int) -> Cond:
     """Whether two terms are the same bits."""
     if left == right:

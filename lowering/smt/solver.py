@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from lowering.smt import terms
 from lowering.smt.cases import CaseSearch
-from lowering.smt.logic import conjuncts, negate
+from lowering.smt.logic import negate
 from lowering.smt.models import Model, guess, shrink
+from lowering.smt.ranges import Ranges
 from lowering.smt.smtlib import Script
-from lowering.smt.terms import Cond
+from lowering.smt.terms import Cond, Formula, Op
 
 _ATOMS_KEPT = 200_000
 
@@ -43,9 +44,9 @@ class Solver:
 
         A `small` model is shrunk. A `quick` search gives up early and never calls z3.
         """
-        members = tuple(dict.fromkeys(member for cond in conds for member in conjuncts(cond)))
-        if False in members or not members:
-            return Answer(impossible=True) if members else Answer(Model({}))
+        members = _members(conds)
+        if not members:
+            return Answer(impossible=True) if members is None else Answer(Model({}))
         key = (members, small, quick, self.timeout)
         answer = _ANSWERS.get(key)
         if answer is None:
@@ -54,13 +55,7 @@ class Solver:
 
     def is_possible(self, conds: Sequence[Cond], *, quick: bool = False) -> bool | None:
         """Whether all `conds` can hold; `None` if the solver gave up."""
-        key = (tuple(conds), "possible", quick, self.timeout)
-        answer = _ANSWERS.get(key)
-        if answer is None:
-            model = guess(conds, {}, 2)
-            answer = _ANSWERS[key] = (
-                Answer(model) if model else self.find(conds, small=False, quick=quick)
-            )
+        answer = self.find(conds, small=False, quick=quick)
         return True if answer.model else False if answer.impossible else None
 
     def proves(self, assumptions: Sequence[Cond], claim: Cond, *, quick: bool = False) -> bool:
@@ -69,14 +64,39 @@ class Solver:
             or self.find([*assumptions, negate(claim)], small=False, quick=quick).impossible
         )
 
-    def _search(self, conds: tuple[Cond, ...], small: bool, quick: bool) -> Answer:
-        search = CaseSearch(conds, self.timeout, 24) if quick else CaseSearch(conds, self.timeout)
-        try:
-            if search.impossible():
-                return Answer(impossible=True)
-        except TimeoutError:
-            return Answer()
-        found = search.model or quick or Script(conds).solve(self.timeout)
+    @staticmethod
+    def plainly_proves(assumptions: Sequence[Cond], claim: Cond) -> bool:
+        """As `proves`, but by ranges alone."""
+        members = _members([*assumptions, negate(claim)])
+        return members is None or Ranges().rule_out(members)
+
+    def _search(self, conds: tuple[Formula, ...], small: bool, quick: bool) -> Answer:
+        ranges = Ranges()
+        if ranges.rule_out(conds):
+            return Answer(impossible=True)
+        found: Model | bool | None = guess(conds, ranges.atoms, 1)
+        if found is None:
+            search = CaseSearch(conds, self.timeout, quick=quick)
+            try:
+                if search.impossible():
+                    return Answer(impossible=True)
+            except TimeoutError:
+                return Answer()
+            found = search.model or quick or Script(conds).solve(self.timeout)
         if isinstance(found, bool) or not found.satisfies(conds):
             return Answer(impossible=found is False)
         return Answer(shrink(found, conds) if small else found)
+
+
+def _members(conds: Iterable[Cond]) -> tuple[Formula, ...] | None:
+    """The conjuncts, each once; `None` if one is false."""
+    members: dict[Formula, None] = {}
+    for cond in conds:
+        if isinstance(cond, bool):
+            if not cond:
+                return None
+        elif cond.op is Op.ALL:
+            members.update(dict.fromkeys(cond.args))
+        else:
+            members[cond] = None
+    return tuple(members)

@@ -8,15 +8,17 @@ Terms are mathematical integers. A constant is a plain `int` and a decided condi
 from __future__ import annotations
 
 import enum
+import functools
 import math
 import zlib
 from collections.abc import Callable, Iterable
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar, cast
 
 # The keys of the atoms that are multiplied, in order; `()` is the constant term.
 Monomial: TypeAlias = "tuple[int, ...]"
 Term: TypeAlias = "int | Poly"
 Cond: TypeAlias = "bool | Formula"
+Pure = TypeVar("Pure", bound=Callable[..., Any])
 
 
 class Op(enum.IntEnum):
@@ -57,6 +59,8 @@ class Atom:
 
 ATOMS: dict[int, Atom] = {}
 _BY_CONTENT: dict[tuple[Any, ...], Atom] = {}
+_REMEMBERED: list[Any] = []
+_RESULTS_KEPT = 1 << 12
 
 
 def atom(op: Op, args: tuple[Any, ...], low: int, high: int, name: str = "") -> Term:
@@ -73,18 +77,46 @@ def forget_atoms() -> None:
     """Free memory. Every term made so far becomes invalid."""
     ATOMS.clear()
     _BY_CONTENT.clear()
+    for function in _REMEMBERED:
+        function.cache_clear()
+
+
+def remembered(function: Pure) -> Pure:
+    """Keep recent results of a function of terms, which must depend on its arguments alone.
+
+    Unknowns are named by their place in a function, so the same terms come up again and again.
+    """
+    _REMEMBERED.append(functools.lru_cache(_RESULTS_KEPT)(function))
+    return cast(Pure, _REMEMBERED[-1])
 
 
 class Poly:
     """A sum of monomials, at least one of which is not constant. Never changed once built."""
 
-    __slots__ = ("_bounds", "_hash", "_leaves", "parts")
+    __slots__ = ("_bounds", "_direction", "_hash", "_leaves", "parts")
 
     def __init__(self, parts: dict[Monomial, int], bounds: tuple[int, int] | None = None) -> None:
         self.parts = parts
         self._bounds = bounds
         self._hash: int | None = None
         self._leaves: frozenset[Atom] | None = None
+        self._direction: tuple[object, int, int] | None = None
+
+    @property
+    def direction(self) -> tuple[object, int, int]:
+        """A key for a sum `x`, and the numbers that make this `sign * x + constant`.
+
+        If `x` is one atom, the key is the atom's.
+        """
+        if self._direction is None:
+            parts = self.parts.copy()
+            constant, lead = parts.pop((), 0), max(parts)
+            sign = 1 if parts[lead] > 0 else -1
+            key: object = lead[0]
+            if len(parts) > 1 or len(lead) > 1 or parts[lead] != sign:
+                key = frozenset(parts.items() if sign > 0 else [(m, -f) for m, f in parts.items()])
+            self._direction = key, sign, constant
+        return self._direction
 
     def __hash__(self) -> int:
         if self._hash is None:
@@ -133,10 +165,15 @@ class Poly:
 
 
 def _add(left: Poly, right: Term, sign: int) -> Term:
-    if right == 0:
-        return left
+    if isinstance(right, int):
+        if not right:
+            return left
+        parts = left.parts.copy()
+        if constant := parts.pop((), 0) + sign * right:
+            parts[()] = constant
+        return Poly(parts)
     parts = left.parts.copy()
-    for monomial, factor in parts_of(right).items():
+    for monomial, factor in right.parts.items():
         if total := parts.get(monomial, 0) + sign * factor:
             parts[monomial] = total
         else:
@@ -198,6 +235,7 @@ def sum_bounds(poly: Poly, of: Callable[[Monomial], tuple[int, int]]) -> tuple[i
     return low, high
 
 
+@remembered
 def _monomial_bounds(monomial: Monomial) -> tuple[int, int]:
     return product_bounds([(ATOMS[key].low, ATOMS[key].high) for key in monomial])
 

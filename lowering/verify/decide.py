@@ -14,7 +14,7 @@ from lowering.semantics.values import scalars
 from lowering.smt import Model, Term
 from lowering.smt.models import is_address, ordered_leaves
 from lowering.smt.smtlib import Script
-from lowering.verify.proof import Claim, Proof
+from lowering.verify.proof import PLAIN, Claim, Proof
 
 _CULPRITS_SHOWN = 3
 
@@ -72,12 +72,15 @@ def decide(proof: Proof) -> Judgement:
         return Judgement(*proof.undecided)
     if not proof.claims:
         return PROVED
+    claims = [claim for claim in proof.claims if not proof.follows_plainly(claim.holds)]
+    if not claims and proof.prover.solver.is_possible(proof.assumed(PLAIN), quick=True):
+        return PROVED
     possible = proof.prover.solver.is_possible(proof.assumptions)
     if possible is False:
         return _without_valid_input(proof)
     result = PROVED if possible else unknown("the solver found no valid input")
     # A flag that is wrong must not hide an address that is.
-    for claim in sorted(proof.claims, key=lambda claim: claim.kind is Kind.POISON):
+    for claim in sorted(claims, key=lambda claim: claim.kind is Kind.POISON):
         if proof.follows_at_once(claim.holds):
             continue
         answer = _search(proof, claim)

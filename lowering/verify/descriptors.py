@@ -27,7 +27,7 @@ from lowering.smt.terms import Op
 from lowering.verify.machine import Machine
 from lowering.verify.machine.events import Path
 from lowering.verify.machine.shapes import Shape
-from lowering.verify.proof import Proof
+from lowering.verify.proof import HEAVY, LIGHT, PLAIN, Proof, Weight
 
 # An allocated pointer with this name may be anything.
 ANY_POINTER = "&any"
@@ -98,21 +98,30 @@ def _is_value(raw: Buffer, buffer: Buffer) -> Cond:
     return smt.all_of(*implied, conforms(raw, buffer.type))
 
 
+def assume_sizes(p: Proof, buffer: Buffer) -> None:
+    text = "sizes are not negative"
+    p.assume(text, lambda: smt.all_of(*[smt.ge(size, 0) for size in buffer.sizes]), PLAIN)
+
+
 def checked_buffer(p: Proof, buffer: Buffer) -> Buffer:
     """Assume that `buffer` lies within one object."""
     for block in p.machine.memory.blocks_in(buffer.aligned):
         block.is_data = block.is_data or block.family == "stack"
     stated = buffer.type.strides or [None] * len(buffer.sizes)
     dynamic = [s for s, static in zip(buffer.strides, stated, strict=True) if static is None]
-    p.assume("sizes are not negative", lambda: smt.all_of(*[smt.ge(n, 0) for n in buffer.sizes]))
+    assume_sizes(p, buffer)
     if "nonnegative-strides" in p.prover.options.assume:
         # A stride that is known to be negative stays so: assuming otherwise would prove anything.
         signs = [smt.ge(stride, 0) for stride in dynamic]
         text = "dynamic strides are not negative (--assume=nonnegative-strides)"
         p.assume(text, lambda: smt.all_of(*[sign for sign in signs if sign is not False]))
-    p.assume(FITS, lambda: fits(p, buffer), is_heavy=not buffer.type.is_identity)
+    p.assume(FITS, lambda: fits(p, buffer), fit_weight(buffer))
     p.objects.append(lambda: (buffer.aligned, buffer.span * element_size(buffer.type, p.target)))
     return buffer
+
+
+def fit_weight(buffer: Buffer) -> Weight:
+    return LIGHT if buffer.type.is_identity else HEAVY
 
 
 def fits(p: Proof, buffer: Buffer) -> Cond:

@@ -14,6 +14,7 @@ from lowering.ir.target import MODULE_OPS, Target
 from lowering.report import Error
 from lowering.verify import conventions
 from lowering.verify.instrument import MARKER
+from lowering.verify.machine.flags import Flags
 from lowering.verify.machine.program import Program, has_body
 from lowering.verify.machine.runtime import NAMED, routines
 from lowering.verify.options import Options
@@ -33,7 +34,6 @@ _UPGRADES = [
         (rb"\bvec<\? x (\d+) x +(\w+)>", rb"vector<[\1]x\2>"),
     )
 ]
-_FLAG_WORDS = (b"overflow", b"inbounds", b"nusw", b"nuw", b"noWrapFlags")
 
 
 def parse_lowered(source: Source, context: ir.Context) -> ir.Module:
@@ -62,6 +62,7 @@ class Lowered:
         by_path = {scope.path: scope for scope in found}
         self.scopes = {scope: by_path[scope.path] for scope in scopes if scope.path in by_path}
         self._programs: dict[Scope, Program] = {}
+        self._flags = Flags(source)
         self.index_widths: dict[int, None] = {}
 
     def functions(self) -> list[tuple[Scope, Program, str]]:
@@ -93,10 +94,7 @@ class Lowered:
             target = Target.of(
                 after.module, self._options.index_width or self._index_width(before, after)
             )
-            program = self._programs[before] = Program(after.symbols, target, known, is_helper)
-            program.may_have_flags = self.source.is_bytecode or any(
-                w in self.source.data for w in _FLAG_WORDS
-            )
+            self._programs[before] = Program(after.symbols, target, known, is_helper, self._flags)
             if before.sites:
                 self.index_widths[target.index_width] = None
         return self._programs.get(before)

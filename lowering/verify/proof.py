@@ -49,6 +49,17 @@ class Habit(enum.Enum):
     PASSES_WRONG = enum.auto()  # a function that has no site
 
 
+class Weight(enum.IntEnum):
+    """How slow an assumption is to reason with. Proofs first try without the heavier ones."""
+
+    PLAIN = 0
+    LIGHT = 1
+    HEAVY = 2
+
+
+PLAIN, LIGHT, HEAVY = Weight
+
+
 class Prover:
     """What the proofs of one run share."""
 
@@ -121,32 +132,36 @@ class Proof:
         self.undecided: tuple[Verdict, str] | None = None
         self.refuted: tuple[Claim, Model] | None = None
         self.premise: Cond = True
-        self._assumed: tuple[list[Cond], ...] = ([], [])
-        self._deferred: tuple[list[Callable[[], Cond]], ...] = ([], [])
+        self._assumed: tuple[list[Cond], ...] = ([], [], [])
+        self._deferred: tuple[list[Callable[[], Cond]], ...] = ([], [], [])
         self._context: list[Cond] | None = None
 
-    def assume(self, text: str | None, cond: Callable[[], Cond], *, is_heavy: bool = False) -> None:
-        """Most claims hold by their normal form alone, so `cond` is built only on demand.
-
-        A heavy assumption is slow to reason with and seldom needed, so proofs first try without.
-        """
+    def assume(self, text: str | None, cond: Callable[[], Cond], weight: Weight = LIGHT) -> None:
+        """Most claims hold by their normal form alone, so `cond` is built only on demand."""
         if text:
             self.prover.assumptions[text] = None
-        self._deferred[is_heavy].append(cond)
+        self._deferred[weight].append(cond)
 
-    def _built(self, is_heavy: bool) -> list[Cond]:
-        for build in self._deferred[is_heavy]:
-            self._assumed[is_heavy].extend(smt.conjuncts(build()))
-        self._deferred[is_heavy].clear()
-        return self._assumed[is_heavy]
+    def assumed(self, heaviest: Weight) -> list[Cond]:
+        found: list[Cond] = []
+        for weight in range(heaviest + 1):
+            for build in self._deferred[weight]:
+                self._assumed[weight].extend(smt.conjuncts(build()))
+            self._deferred[weight].clear()
+            found += self._assumed[weight]
+        return found
 
     @property
     def assumptions(self) -> list[Cond]:
-        return self._built(False) + self._built(True)
+        return self.assumed(HEAVY)
+
+    def follows_plainly(self, claim: Cond, *premises: Cond) -> bool:
+        """The cheapest try at a proof."""
+        known = [*self.assumed(PLAIN), self.premise, *premises]
+        return self.prover.solver.plainly_proves(known, self.resolved(claim))
 
     def follows_at_once(self, claim: Cond, *premises: Cond) -> bool:
-        """The cheapest try at a proof."""
-        known = [*self._built(False), self.premise, *premises]
+        known = [*self.assumed(LIGHT), self.premise, *premises]
         return self.prover.solver.proves(known, self.resolved(claim), quick=True)
 
     def claim(
@@ -220,7 +235,7 @@ class Proof:
             distances = [(smt.signed(question.args[0] - start, width), n) for start, n in objects]
             inside = smt.any_of(*[smt.within(distance, 0, n) for distance, n in distances])
             answers[question] = smt.ite(inside, 0, 1)
-        for inherited in bounds_questions(smt.all_of(*self._built(False))) if questions else ():
+        for inherited in bounds_questions(smt.all_of(*self.assumed(LIGHT))) if questions else ():
             answers[inherited] = 0
         return smt.Substitution(answers).cond(cond)
 
@@ -256,7 +271,9 @@ class Proof:
         return self.prover.solver.find([*self.assumptions, *self.context(), *goal], quick=quick)
 
     def proves(self, claim: Cond, *premises: Cond, quick: bool = False) -> bool:
-        if claim is True or self.follows_at_once(claim, *premises):
+        if claim is True or self.follows_plainly(claim, *premises):
+            return True
+        if self.follows_at_once(claim, *premises):
             return True
         return self.search(*premises, smt.negate(claim), quick=quick).impossible
 

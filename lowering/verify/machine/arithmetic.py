@@ -178,10 +178,11 @@ def _integer(m: Machine, op: ir.Operation) -> Any:
     if not width:
         return NotImplemented
     name, operands = op.name, m.values(op.operands)
-    flags = m.program.flags.get(op, ())
     if len(op.attributes):
         flags = m.flags_of(op)
         m.checked(op, _INTEGER_ATTRIBUTES)
+    else:
+        flags = m.program.flags.of(op, name)
     if name in integers.DIVISIONS:
         m.undefined_if(integers.undefined_when(name, operands), op, "a division by zero")
     if name.endswith(("mul", "muli")) and _too_large(*operands):
@@ -260,8 +261,8 @@ def _element_pointer(m: Machine, op: ir.Operation) -> Any:
     if plan is None:
         plan = m.program.decoded[key] = _plan_steps(m, *key)
     base, *indices = m.values(op.operands)
-    dynamic, flags = iter(indices), m.program.flags.get(op, ())
-    steps = [(index or next(dynamic), scale) for index, scale in plan[1]]
+    dynamic, flags = iter(indices), m.program.flags.of(op, "llvm.getelementptr")
+    steps = tuple([(index or next(dynamic), scale) for index, scale in plan[1]])
     result, broken = offset_pointer(base, steps, plan[0], flags)
     if flags:
         m.flagged.append((m.time, broken, op))

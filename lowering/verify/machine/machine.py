@@ -55,7 +55,6 @@ class Machine(Flow):
     def run_function(
         self, function: ir.Operation, arguments: Sequence[Any]
     ) -> Sequence[Any] | None:
-        self.program.read_flags(function)
         return self.run_region(function.regions[0], arguments)
 
     def execute(self, ops: Sequence[ir.Operation]) -> None:

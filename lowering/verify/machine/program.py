@@ -10,19 +10,14 @@ from mlir import ir
 
 from lowering.ir.target import Target
 from lowering.ir.types import UnsupportedError
-from lowering.ir.walk import operations_in
+from lowering.verify.machine.flags import Flags
 from lowering.verify.machine.graph import Graph
 from lowering.verify.machine.runtime import Routine
 from lowering.verify.machine.shapes import Shapes
 
 FUNCTIONS = frozenset({"func.func", "llvm.func", "gpu.func"})
 
-# The bindings do not show flags that are stored as properties, so they are read from the text.
-_FLAGGED = ("add", "sub", "mul", "shl", "trunc", "getelementptr")
-_FLAGGED_NAMES = frozenset(f"llvm.{name}" for name in _FLAGGED)
-_FLAGGED_LINE = re.compile(rf"^ *%\S+ = llvm\.(?:{'|'.join(_FLAGGED)}) ([^{{:\n]*)", re.MULTILINE)
 _PROMISE = re.compile(r"llvm\.(align|range|read\w+|writeonly|dereferenceable\w*|nonnull)")
-_FLAG = re.compile(r"(?<![%\w$.-])(?:inbounds|nusw|nsw|nuw)\b")
 
 
 def symbol_name(op: ir.Operation) -> str:
@@ -56,17 +51,16 @@ class Program:
         target: Target,
         routines: Mapping[str, Routine],
         is_helper: Callable[[str], bool],
+        flags: Flags,
     ) -> None:
         self.symbols = symbols
         self.shapes = Shapes(target)
         self.routines = routines
         self.is_helper = is_helper
-        self.may_have_flags = True
         # What has been made of an attribute, or of a tuple of attributes and types.
         self.decoded: dict[Any, Any] = {}
         self._graphs: dict[ir.Operation, Graph] = {}
-        self.flags: dict[ir.Operation, tuple[str, ...]] = {}
-        self._flags_read: set[ir.Operation] = set()
+        self.flags = flags
 
     def graph(self, region: ir.Region) -> Graph:
         first = region.blocks[0].operations
@@ -81,21 +75,7 @@ class Program:
         """Let go of what was read for the last function; memory would grow with the module."""
         if len(self._graphs) > 200:
             self._graphs.clear()
-            self.flags.clear()
-            self._flags_read.clear()
-
-    def read_flags(self, function: ir.Operation) -> None:
-        """Add to `flags` the ops of `function` that have any."""
-        if not self.may_have_flags or function in self._flags_read:
-            return
-        self._flags_read.add(function)
-        text = function.get_asm(use_local_scope=True, assume_verified=True, large_elements_limit=0)
-        flags = [tuple(_FLAG.findall(rest)) for rest in _FLAGGED_LINE.findall(text)]
-        if any(flags):
-            ops = [op for op in operations_in(function) if op.name in _FLAGGED_NAMES]
-            if len(ops) != len(flags):
-                raise UnsupportedError("the flags of its ops cannot be read")
-            self.flags.update((op, found) for op, found in zip(ops, flags, strict=True) if found)
+            self.flags.release()
 
     @staticmethod
     def case_values(op: ir.Operation, name: str) -> list[int]:

@@ -19,7 +19,7 @@ from lowering.smt.terms import Op, parts_of
 from lowering.verify.machine.events import Block, Effect, Event, Path
 from lowering.verify.machine.memory import Memory, Write, unknown_integer
 from lowering.verify.machine.program import Program
-from lowering.verify.machine.shapes import Shape
+from lowering.verify.machine.shapes import Shape, Slot
 
 # A scalar of an SSA value: the value, and the scalar's position in it.
 Origin = tuple[ir.Value, int]
@@ -83,7 +83,7 @@ class State:
         return self.flagged[max(end - _FLAGS_SEARCHED, 0) : end]
 
     def flags_of(self, op: ir.Operation) -> tuple[str, ...]:
-        flags, attributes = self.program.flags.get(op, ()), op.attributes
+        flags, attributes = self.program.flags.of(op, op.name), op.attributes
         if not len(attributes):
             return flags
         flags += tuple(flag for name, flag in FLAG_ATTRIBUTES.items() if name in attributes)
@@ -116,29 +116,28 @@ class State:
     def fresh(self, value: ir.Value, hint: str = "value", shape: Shape | None = None) -> Any:
         """An unknown of `value`'s type. A memref is any that its type allows."""
         shape = shape or self.shapes[value.type]
-        name, memref = self.new_name(hint), shape.memref
-        is_sized = range(3, 3 + memref.rank) if memref and memref.ranked else ()
-        terms: list[Term] = []
-        for number, slot in enumerate(shape.slots):
+        memref = shape.memref if shape.memref and shape.memref.ranked else None
+        name, rank = self.new_name(hint), memref.rank if memref else 0
+        fields = list(_unknowns(name, shape.slots, rank))
+        for number, (atom, bits) in enumerate(fields):
             if self._pins and (value, number) in self._pins:
-                terms.append(self._pins[value, number])
+                fields[number] = atom, Bits(self._pins[value, number], bits.width)
                 continue
-            if slot.is_pointer:
-                term = address(f"{name}.{number}", slot.width)
-            elif number in is_sized:
-                term = smt.variable(f"{name}.{number}", 0, signed_max(slot.width))
-            else:
-                term = unknown_integer(f"{name}.{number}", slot.width)
-            terms.append(self._made(term))
-            self.origins[self.created[-1]] = value, number
-            if slot.is_descriptor:
-                self.memory.add(Block("argument", term, holds_descriptor=True))
-        if memref and memref.ranked:
-            stated = [None, None, memref.offset, *memref.shape, *memref.strides]
-            terms = [t if s is None else s for s, t in zip(stated, terms, strict=True)]
-            if memref.is_identity:
-                terms[3 + memref.rank :] = row_major(terms[3 : 3 + memref.rank])
-        return shape.of(Bits(t, slot.width) for t, slot in zip(terms, shape.slots, strict=True))
+            self.created.append(atom)
+            self.origins[atom] = value, number
+            if shape.slots[number].is_descriptor:
+                self.memory.add(Block("argument", bits.term, holds_descriptor=True))
+        found = [bits for _, bits in fields]
+        if memref is None:
+            return shape.of(iter(found))
+        width = found[2].width
+        for number, stated in enumerate((memref.offset, *memref.shape, *memref.strides), 2):
+            if stated is not None:
+                found[number] = Bits(stated, width)
+        sizes, strides = tuple(found[3 : 3 + rank]), tuple(found[3 + rank :])
+        if memref.is_identity and None in memref.strides:
+            strides = tuple([Bits(term, width) for term in row_major([n.term for n in sizes])])
+        return (*found[:3], sizes, strides) if rank else tuple(found)
 
     def fresh_results(self, op: ir.Operation) -> list[Any]:
         return [self.fresh(result) for result in op.results]
@@ -183,3 +182,20 @@ class State:
         for block in set(blocks):
             self.time += 1
             self.memory.write(block.pointer, Write(self.time, ()), of_descriptor=True)
+
+
+@smt.remembered
+def _unknowns(name: str, slots: tuple[Slot, ...], rank: int) -> tuple[tuple[Atom, Bits], ...]:
+    """One for each slot. With a `rank`, the slots are a descriptor's, and no size is negative."""
+    found = []
+    for number, slot in enumerate(slots):
+        if slot.is_pointer:
+            term = address(f"{name}.{number}", slot.width)
+        elif 3 <= number < 3 + rank:
+            term = smt.variable(f"{name}.{number}", 0, signed_max(slot.width))
+        else:
+            term = unknown_integer(f"{name}.{number}", slot.width)
+        atom = smt.as_atom(term)
+        assert atom
+        found.append((atom, Bits(term, slot.width)))
+    return tuple(found)

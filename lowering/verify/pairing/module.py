@@ -14,6 +14,7 @@ from lowering.verify.decide import PROVED, Judgement, not_lowered, unknown, wors
 from lowering.verify.instrument import PREFIX
 from lowering.verify.lowered import Lowered
 from lowering.verify.machine import Machine
+from lowering.verify.machine.flags import Flags
 from lowering.verify.machine.program import Program
 from lowering.verify.machine.state import Origin
 from lowering.verify.pairing.follower import Follower
@@ -88,7 +89,8 @@ class _Pair:
 
     def __init__(self, prover: Prover, scope: Scope, after: Program) -> None:
         self._prover, self._scope, self._after = prover, scope, after
-        self._before = Program(scope.symbols, after.shapes.target, after.routines, after.is_helper)
+        target = after.shapes.target
+        self._before = Program(scope.symbols, target, after.routines, after.is_helper, Flags())
         self._before.shapes = after.shapes
         self._sites = {site.op: site for site in scope.sites}
         # Whether the last function had ops of other dialects that the tool lowered.

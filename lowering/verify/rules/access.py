@@ -17,7 +17,7 @@ from lowering.semantics.values import Bits, scalars
 from lowering.smt import Cond, Term
 from lowering.verify import descriptors
 from lowering.verify.machine.events import Effect, Event, given
-from lowering.verify.proof import Proof
+from lowering.verify.proof import HEAVY, PLAIN, Proof
 from lowering.verify.rules.registry import checks, is_scratch
 
 ATTRIBUTES = "nontemporal alignment"
@@ -48,7 +48,7 @@ def assume_element(p: Proof, buffer: Buffer, indices: Sequence[Term], premise: C
     p.addresses.append(lambda: [buffer.aligned + n * size for n in (0, *positions())])
     p.objects.insert(0, lambda: (buffer.aligned, (buffer.reach(indices)[1] + 1) * size))
     p.assume(None, lambda: consequences([(n, n) for n in positions()]))
-    p.assume(None, lambda: consequences([buffer.reach(indices)]), is_heavy=True)
+    p.assume(None, lambda: consequences([buffer.reach(indices)]), HEAVY)
 
 
 def element_address(p: Proof, buffer: Buffer, operands: Sequence[Bits]) -> Term:
@@ -56,7 +56,7 @@ def element_address(p: Proof, buffer: Buffer, operands: Sequence[Bits]) -> Term:
     indices = [index.signed for index in operands]
     descriptors.show(p, buffer)
     p.shown.update({f"index{k}": index for k, index in enumerate(indices)})
-    p.assume("indices are in bounds", lambda: buffer.contains(indices))
+    p.assume("indices are in bounds", lambda: buffer.contains(indices), PLAIN)
     assume_element(p, buffer, indices)
     p.is_empty_access = 0 in buffer.sizes
     return address_of(p, buffer, indices)

@@ -78,9 +78,7 @@ def new_buffer(p: Proof, operands: Sequence[Bits]) -> Buffer | None:
     buffer = laid_out(type, values[:dynamic], values[dynamic:])
     descriptors.show(p, buffer)
     if operands or not type.is_identity or not isinstance(element_size(type, p.target), int):
-        p.assume(
-            "sizes are not negative", lambda: smt.all_of(*[smt.ge(n, 0) for n in buffer.sizes])
-        )
+        descriptors.assume_sizes(p, buffer)
         if not type.is_identity:
             p.assume(None, lambda: smt.any_of(buffer.is_empty, _corners_fit(p, buffer)))
         p.assume(descriptors.FITS, lambda: descriptors.fits(p, buffer))

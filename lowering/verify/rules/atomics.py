@@ -69,7 +69,7 @@ def generic_atomic_rmw(p: Proof, buffer: Buffer, *operands: Any) -> Sequence[Any
         state = machine.env, machine.events, machine.path
         machine.env = dict(zip(p.captured, p.operands[rank + 1 :], strict=True))
         machine.events, machine.path = [], ()
-        machine.program.read_flags(p.op)
+        machine.program.flags.read(p.op)
         try:
             (new,) = machine.run_region(p.op.regions[0], [current]) or ()
             for event in machine.events:

@@ -77,9 +77,7 @@ def _claim_same_shape_copy(
     source, target = (side._replace(sizes=sizes) for side in (source, target))
     source, target = (as_stated(s, s.type) if s.type.is_identity else s for s in (source, target))
     for side in (source, target):
-        p.assume(
-            None, functools.partial(descriptors.fits, p, side), is_heavy=not side.type.is_identity
-        )
+        p.assume(None, functools.partial(descriptors.fits, p, side), descriptors.fit_weight(side))
     descriptors.show(p, source, "source ")
     descriptors.show(p, target, "target ")
     if source[2:] != target[2:] or events:
