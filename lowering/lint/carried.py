@@ -2,24 +2,30 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from mlir import ir
 
 from lowering import smt
-from lowering.lint import arithmetic, flow
+from lowering.lint import arithmetic, cells, flow, memory
 from lowering.lint.branches import graph_of
-from lowering.lint.program import Block, Node, Program
-from lowering.lint.unknowns import terms_in, unknown, width_of
+from lowering.lint.cells import Held
+from lowering.lint.program import SEQUENTIAL, Block, Node, Program
+from lowering.lint.unknowns import is_unwieldy, terms_in, unknown, width_of
 from lowering.lint.world import Kind, Memref
 from lowering.semantics import integers
+from lowering.semantics.affine import apply_map
 from lowering.smt import Term
 
 if TYPE_CHECKING:
     from lowering.lint.frame import Frame
 
 _PURE = arithmetic.CONSTANTS | {"affine.apply", "affine.min", "affine.max", "memref.dim"}
+_LINEAR = arithmetic.ADDS | arithmetic.SUBTRACTS | arithmetic.CASTS | {"affine.apply"}
+_LOADS = memory.LOADS | {"llvm.load"}
+_SCALING_MAP = re.compile(r"(?:\(d0\)|\(\)\[s0\]) -> \([ds]0 (?:\*|floordiv|ceildiv) (?!1\))\d+\)")
 _MOST_STEPS = 64
 
 
@@ -39,11 +45,12 @@ def is_inside(program: Program, block: Block, head: Block) -> bool:
 def after(
     frame: Frame,
     head: Block,
-    carried: ir.Value,
+    carried: ir.Value | Held,
     first: Term | Memref,
     following: Sequence[ir.Value | list[ir.Value] | None],
     done: Term,
     wanted: ir.Value,
+    home: Block | None = None,
 ) -> Term | Memref:
     """What `carried` is after `done` trips, each of which hands it one of `following`."""
     handed = [value for value in following if isinstance(value, ir.Value)]
@@ -57,75 +64,28 @@ def after(
         if len(set(handed)) == 1 and _is_fixed(frame, head, handed[0]):
             later = frame.value(handed[0])
     if later is None:
-        later = unknown(frame, wanted, Kind.OPAQUE, terms_in(first))
+        later = unknown(frame, wanted, Kind.OPAQUE, terms_in(first), home)
         if len(handed) == 1 and _is_scaled(frame, head, carried, handed[0]):
             frame.once(scaled, head).update(smt.leaves(*terms_in(later)))
     return flow.either(smt.eq(done, 0), first, later)
 
 
-def _step(frame: Frame, head: Block, carried: ir.Value, handed: ir.Value) -> Term | None:
+def _step(frame: Frame, head: Block, carried: ir.Value | Held, handed: ir.Value) -> Term | None:
     """`handed - carried`, if each trip adds the same."""
-    total: Term = 0
-    for _ in range(_MOST_STEPS):
-        source = _copy_of(frame.program, handed, carried)
-        if source == carried:
-            return total
-        node = frame.program.definition(source)
-        if not isinstance(node, Node) or len(node.op.operands) != 2:
-            return None
-        handed, other = node.op.operands
-        if node.name in arithmetic.ADDS and _is_fixed(frame, head, handed):
-            handed, other = other, handed
-        sign = (node.name in arithmetic.ADDS) - (node.name in arithmetic.SUBTRACTS)
-        if not sign or not _is_fixed(frame, head, other) or width_of(frame, other.type) == 1:
-            return None
-        total = total + sign * frame.term(other)
-    return None
+    previous = _previous()
+    following = _in_terms_of(frame, head, carried, handed)
+    if following is None or not smt.leaves(previous).isdisjoint(smt.leaves(following - previous)):
+        return None
+    return following - previous
 
 
-def _copy_of(program: Program, value: ir.Value, carried: ir.Value) -> ir.Value:
-    """The one value that `value` is always a copy of, looking no further back than `carried`."""
-    ends, seen, pending = set(), {value}, [value]
-    while pending and len(seen) < _MOST_STEPS:
-        current = pending.pop()
-        sources = [] if current == carried else _sources(program, current)
-        if not sources:
-            ends.add(current)
-        pending += [source for source in sources if source not in seen]
-        seen.update(sources)
-    return ends.pop() if len(ends) == 1 and not pending else value
-
-
-def _sources(program: Program, value: ir.Value) -> list[ir.Value]:
-    made_by = program.definition(value)
-    if isinstance(made_by, Node):
-        loop, number = made_by, ir.OpResult(value).result_number
-    elif made_by.owner is not None and made_by is made_by.region[0]:
-        loop, number = made_by.owner, ir.BlockArgument(value).arg_number - 1
-    else:
-        return flow.copied(program, value)
-    if loop.name in ("scf.for", "affine.for") and number >= 0:
-        return [initial(loop, number), loop.regions[0][0].nodes[-1].op.operands[number]]
-    return flow.copied(program, value)
-
-
-def _is_fixed(frame: Frame, head: Block, value: ir.Value, depth: int = 5) -> bool:
-    """Whether `value` is the same on every trip."""
-    if not is_inside(frame.program, frame.program.home(value), head):
-        return True
-    node = frame.program.definition(value)
-    return (
-        depth > 0
-        and isinstance(node, Node)
-        and (node.name in _PURE or integers.is_modelled(node.name))
-        and all(_is_fixed(frame, head, operand, depth - 1) for operand in node.op.operands)
-    )
-
-
-def _is_scaled(frame: Frame, head: Block, carried: ir.Value, handed: ir.Value) -> bool:
+def _is_scaled(frame: Frame, head: Block, carried: ir.Value | Held, handed: ir.Value) -> bool:
     """Whether each trip at least doubles or halves `carried`."""
-    node = frame.program.definition(_copy_of(frame.program, handed, carried))
-    if not isinstance(node, Node) or len(node.op.operands) != 2:
+    node = _maker(frame.program, _copy_of(frame.program, handed, carried))
+    if node is not None and node.name == "affine.apply":
+        scales = _SCALING_MAP.search(str(node.op.attributes["map"]))
+        return scales is not None and _step(frame, head, carried, node.op.operands[0]) == 0
+    if node is None or len(node.op.operands) != 2:
         return False
     operand, factor = node.op.operands
     if node.name in arithmetic.MULTIPLIES and _is_fixed(frame, head, operand):
@@ -137,9 +97,108 @@ def _is_scaled(frame: Frame, head: Block, carried: ir.Value, handed: ir.Value) -
     else:
         return False
     return (
-        _copy_of(frame.program, operand, carried) == carried
+        _is_same(_copy_of(frame.program, operand, carried), carried)
         and _is_fixed(frame, head, factor)
         and smt.bounds(frame.term(factor))[0] >= least
+    )
+
+
+def _previous() -> Term:
+    """Stands for what is carried while its step is worked out, and is in no result."""
+    return smt.variable("carried", -(1 << 127), 1 << 127)
+
+
+def _in_terms_of(
+    frame: Frame, head: Block, carried: ir.Value | Held, handed: ir.Value
+) -> Term | None:
+    """`handed` as a formula in `_previous()`, through sums, casts and affine maps."""
+    known: dict[ir.Value, Term | None] = {}
+
+    def term(value: ir.Value) -> Term | None:
+        if value not in known:
+            known[value] = None
+            if len(known) <= _MOST_STEPS:
+                known[value] = compute(value)
+        return known[value]
+
+    def compute(value: ir.Value) -> Term | None:
+        source = _copy_of(frame.program, value, carried)
+        if _is_same(source, carried):
+            return _previous()
+        if (width_of(frame, value.type) or 1) == 1:
+            return None
+        if _is_fixed(frame, head, value):
+            return frame.term(value)
+        node = _maker(frame.program, source)
+        if node is None or node.name not in _LINEAR:
+            return None
+        operands = [t for operand in node.op.operands if (t := term(operand)) is not None]
+        if len(operands) < len(node.op.operands):
+            return None
+        if node.name == "affine.apply":
+            found = apply_map(node.op.attributes["map"].value, operands)[0]
+            return None if is_unwieldy(frame, found) else found
+        if node.name in arithmetic.CASTS:
+            return operands[0] if len(operands) == 1 else None
+        return operands[0] + (operands[1] if node.name in arithmetic.ADDS else -operands[1])
+
+    return term(handed)
+
+
+def _maker(program: Program, source: ir.Value | Held) -> Node | None:
+    made_by = None if isinstance(source, Held) else program.definition(source)
+    return made_by if isinstance(made_by, Node) else None
+
+
+def _is_same(one: ir.Value | Held, other: ir.Value | Held) -> bool:
+    # The bindings refuse to compare a value with anything else.
+    return isinstance(one, Held) == isinstance(other, Held) and one == other
+
+
+def _copy_of(program: Program, value: ir.Value, carried: ir.Value | Held) -> ir.Value | Held:
+    """The one value that `value` is always a copy of, looking no further back than `carried`."""
+    pending: list[ir.Value | Held] = [value]
+    ends, seen = set(), {value}
+    while pending and len(seen) < _MOST_STEPS:
+        current = pending.pop()
+        is_end = isinstance(current, Held) or _is_same(current, carried)
+        sources = [] if is_end else _sources(program, current)
+        if not sources:
+            ends.add(current)
+        pending += [source for source in sources if source not in seen]
+        seen.update(sources)
+    return ends.pop() if len(ends) == 1 and not pending else value
+
+
+def _sources(program: Program, value: ir.Value) -> list[ir.Value | Held]:
+    made_by = program.definition(value)
+    if isinstance(made_by, Node):
+        if made_by.name in _LOADS:
+            return [] if (read := cells.read_by(program, made_by)) is None else [read]
+        loop, number = made_by, ir.OpResult(value).result_number
+    elif made_by.owner is not None and made_by is made_by.region[0]:
+        loop, number = made_by.owner, ir.BlockArgument(value).arg_number - 1
+    else:
+        return flow.copied(program, value)
+    if loop.name in SEQUENTIAL and number >= 0:
+        return [initial(loop, number), loop.regions[0][0].nodes[-1].op.operands[number]]
+    return flow.copied(program, value)
+
+
+def _is_fixed(frame: Frame, head: Block, value: ir.Value, depth: int = 5) -> bool:
+    """Whether `value` is the same on every trip."""
+    if not is_inside(frame.program, frame.program.home(value), head):
+        return True
+    node = frame.program.definition(value)
+    if depth == 0 or not isinstance(node, Node):
+        return False
+    if node.name in _LOADS:
+        read = cells.read_by(frame.program, node)
+        if isinstance(read, Held):
+            return not is_inside(frame.program, read.head, head)
+        return read is not None and _is_fixed(frame, head, read, depth - 1)
+    return (node.name in _PURE or integers.is_modelled(node.name)) and all(
+        _is_fixed(frame, head, operand, depth - 1) for operand in node.op.operands
     )
 
 

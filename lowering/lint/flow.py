@@ -10,7 +10,7 @@ from mlir import ir
 from lowering import smt
 from lowering.lint import guards, memrefs
 from lowering.lint.branches import Edge, graph_of, returning_blocks
-from lowering.lint.program import CALLS, CHOOSERS, LAUNCH, Block, Node, Program
+from lowering.lint.program import CALLS, CHOOSERS, LAUNCH, WRAPPERS, Block, Node, Program
 from lowering.lint.unknowns import terms_in, unknown, width_of
 from lowering.lint.world import Kind, Memref, Origin
 from lowering.smt import Cond, Term
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from lowering.lint.frame import Frame
 
 SELECTS = frozenset({"arith.select", "llvm.select"})
-_YIELDING = CHOOSERS | {"scf.execute_region", "memref.alloca_scope"}
+_YIELDING = CHOOSERS | WRAPPERS
 _MOST_CHOICES = 32
 
 

@@ -11,7 +11,7 @@ from lowering import smt
 from lowering.ir.types import is_memref
 from lowering.lint import launches, loops
 from lowering.lint.branches import FORKS, JUMPS, SWITCHES, Edge, graph_of, returning_blocks
-from lowering.lint.program import ASSERTS, CALLS, CHOOSERS, STOPS, Block, Node
+from lowering.lint.program import ASSERTS, CALLS, CHOOSERS, STOPS, WRAPPERS, Block, Node
 from lowering.lint.unknowns import is_unwieldy
 from lowering.lint.world import is_empty
 from lowering.semantics.affine import apply_map
@@ -21,10 +21,8 @@ if TYPE_CHECKING:
     from lowering.lint.frame import Frame
 
 # Ops whose region always runs.
-_SCOPES = frozenset(
+_SCOPES = WRAPPERS.union(
     [
-        "scf.execute_region",
-        "memref.alloca_scope",
         "memref.generic_atomic_rmw",
         "async.execute",
         "omp.parallel",
@@ -203,7 +201,7 @@ def gets_past(frame: Frame, node: Node) -> Cond:
         condition = smt.all_of(_passes_test(frame, head), smt.negate(loops.test_of(frame, head)))
     elif name in loops.COUNTED:
         condition = loops.gets_past(frame, node, _completes(frame, node.regions[0]))
-    elif name in CHOOSERS or name in ("scf.execute_region", "memref.alloca_scope"):
+    elif name in CHOOSERS or name in WRAPPERS:
         ways = [(takes(frame, node, k), region) for k, region in enumerate(node.regions)]
         condition = smt.all_of(*[smt.implies(taken, _completes(frame, r)) for taken, r in ways])
     return _tame(frame, node.block, condition)

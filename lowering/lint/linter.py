@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
+
+from mlir import ir
 
 from lowering.ir import bindings
 from lowering.ir.index_width import INDEX_WIDTHS, check_index_width
@@ -12,6 +14,7 @@ from lowering.ir.types import UnsupportedError
 from lowering.lint import rules, stack, stack_report
 from lowering.lint.contexts import Contexts
 from lowering.lint.names import Names
+from lowering.lint.parts import divide, spread
 from lowering.lint.program import Function, Node, Program
 from lowering.lint.site import Context, Rule, Settings
 from lowering.lint.stack_report import StackUse
@@ -32,6 +35,8 @@ class Options(NamedTuple):
     select: Collection[str] = tuple(RULES)
     ignore: Collection[str] = ()
     stack_report: bool = False
+    # Over 1, copies of this process are forked to share a large module, or many files.
+    jobs: int = 1
 
     def validate(self) -> None:
         check_index_width(self.index_bitwidth)
@@ -42,6 +47,8 @@ class Options(NamedTuple):
                 raise Error(f"unknown rule '{name}'; choose from {', '.join(RULES)}")
         if self.stack_limit < 0:
             raise Error("the stack limit must not be negative")
+        if self.jobs < 1:
+            raise Error("the number of jobs must be at least 1")
 
 
 class Report(NamedTuple):
@@ -52,22 +59,45 @@ class Report(NamedTuple):
     suppressed: list[Finding]
     stack: list[StackUse]
 
+    @classmethod
+    def joined(cls, reports: Collection[Report]) -> Report:
+        return cls._make([entry for report in reports for entry in report[k]] for k in range(4))
+
     @property
     def status(self) -> Status:
         return Status.of(findings=bool(self.findings), undecided=bool(self.undecided))
 
 
-_DEFAULTS = Options()
+DEFAULTS = Options()
 
 
-def lint(source: Source | str | bytes, options: Options = _DEFAULTS) -> Report:
+def lint(source: Source | str | bytes, options: Options = DEFAULTS) -> Report:
     """Check MLIR text or bytecode. Raises `Error` for bad input or options."""
     options.validate()
     source = source if isinstance(source, Source) else Source(source)
-    module = source.parse(bindings.make_context(allow_unregistered=True))
+    # Threads do not survive a fork.
+    module = source.parse(bindings.make_context(allow_unregistered=True, threads=False)).operation
+    parts = divide(module, len(source.data))
+
+    def check(number: int) -> Report:
+        return _check_part(source, module, parts[number], options)
+
+    findings, undecided, _, uses = Report.joined(spread(check, len(parts), options.jobs))
+    silenced = Suppressions(source).silences
+    return Report(
+        _in_order(finding for finding in findings if not silenced(finding)),
+        _in_order(finding for finding in undecided if not silenced(finding)),
+        _in_order(finding for finding in findings if silenced(finding)),
+        sorted(uses, key=lambda use: use.position[:3]),
+    )
+
+
+def _check_part(
+    source: Source, module: ir.Operation, part: Collection[ir.Operation] | None, options: Options
+) -> Report:
     chosen = [r for r in rules.ALL.values() if r.name in {*options.select} - {*options.ignore}]
     wanted = stack.USERS.union([stack.RESTORE], *[rule.ops for rule in chosen])
-    program = Program(module.operation, wanted, options.index_bitwidth)
+    program = Program(module, wanted, options.index_bitwidth, part)
     for function in program.functions:
         if function.name is None:
             _check_target(source, function)
@@ -81,13 +111,7 @@ def lint(source: Source | str | bytes, options: Options = _DEFAULTS) -> Report:
         for f in program.functions
         if options.stack_report and f.name is not None and f.body
     ]
-    silenced = Suppressions(source).silences
-    return Report(
-        [finding for finding in findings if not silenced(finding)],
-        [finding for finding in undecided if not silenced(finding)],
-        [finding for finding in findings if silenced(finding)],
-        sorted(uses, key=lambda use: use.position[:3]),
-    )
+    return Report(findings, undecided, [], uses)
 
 
 def _check_target(source: Source, module: Function) -> None:
@@ -152,8 +176,8 @@ def _run(
         for (rule, node), reason in gave_up.items()
         if (rule, node) not in found
     ]
-    return _in_order(found.values()), _in_order(undecided)
+    return list(found.values()), undecided
 
 
-def _in_order(findings: Collection[Finding]) -> list[Finding]:
+def _in_order(findings: Iterable[Finding]) -> list[Finding]:
     return sorted(findings, key=lambda finding: finding.position[:3] if finding.position else ())

@@ -12,7 +12,7 @@ from lowering.ir.types import static
 from lowering.lint import carried, flow, guards
 from lowering.lint.arithmetic import extreme
 from lowering.lint.branches import graph_of
-from lowering.lint.program import Block, Node
+from lowering.lint.program import SEQUENTIAL, Block, Node
 from lowering.lint.unknowns import size_limit, width_of
 from lowering.lint.world import Kind, Memref
 from lowering.semantics.affine import apply_map
@@ -23,7 +23,6 @@ from lowering.smt.terms import Formula, Op
 if TYPE_CHECKING:
     from lowering.lint.frame import Frame
 
-SEQUENTIAL = frozenset({"scf.for", "affine.for"})
 COUNTED = SEQUENTIAL | {"scf.parallel", "scf.forall", "affine.parallel", "omp.loop_nest"}
 
 

@@ -8,7 +8,7 @@ from mlir import ir
 
 from lowering import smt
 from lowering.ir.types import UnsupportedError
-from lowering.lint import memory
+from lowering.lint import contents, memory
 from lowering.lint.arithmetic import Rule
 from lowering.lint.program import Node
 from lowering.lint.unknowns import unknown, unknown_size
@@ -107,7 +107,7 @@ def _reshape(frame: Frame, node: Node, value: ir.Value) -> Memref | None:
     source, listed = map(frame.memref, node.op.operands)
     sizes = []
     for d, stated in enumerate(shape):
-        size = memory.stored(frame, node, listed, (d,)) if stated is None else stated
+        size = contents.stored(frame, node, listed, (d,)) if stated is None else stated
         sizes.append(unknown_size(frame, value, d, Kind.OPAQUE) if size is None else size)
     return Memref(tuple(sizes), source.origins)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 from collections.abc import Callable, Container, Hashable, Iterator
 from typing import Any, TypeVar
 
@@ -20,12 +21,15 @@ CALLS = frozenset({"func.call", "llvm.call", "async.call"})
 LAUNCH = "gpu.launch_func"
 # Ops that run one of their regions.
 CHOOSERS = frozenset({"scf.if", "affine.if", "scf.index_switch"})
+# Those that run their one region once, and the loops that count in order.
+WRAPPERS = frozenset({"scf.execute_region", "memref.alloca_scope"})
+SEQUENTIAL = frozenset({"scf.for", "affine.for"})
 ASSERTS = frozenset({"cf.assert", "llvm.intr.assume"})
 STOPS = frozenset({"ub.unreachable", "llvm.unreachable", "llvm.intr.trap", "llvm.intr.ubsantrap"})
 # Library functions that do not return.
 EXITS = frozenset({"abort", "exit", "_exit", "_Exit", "__assert_fail", "__assertfail"})
 
-_REFERENCES = {
+REFERENCES = {
     **dict.fromkeys(CALLS, "callee"),
     LAUNCH: "kernel",
     "func.constant": "value",
@@ -46,7 +50,7 @@ class Node:
     def operand_groups(self) -> list[list[ir.Value]]:
         operands = iter(self.op.operands)
         sizes = self.op.attributes["operandSegmentSizes"]
-        return [[next(operands) for _ in range(size)] for size in sizes]
+        return [list(itertools.islice(operands, sizes[k])) for k in range(len(sizes))]
 
     def ancestors(self) -> Iterator[Node]:
         """This op and those around it, within its function."""
@@ -118,9 +122,19 @@ class Module:
 
 
 class Program:
-    """`functions` has each after those that it calls. A call that closes a cycle has no callee."""
+    """`functions` has each after those that it calls. A call that closes a cycle has no callee.
 
-    def __init__(self, op: ir.Operation, wanted: Container[str], index_width: int | None) -> None:
+    With a `part`, other top-level ops are read only as declarations.
+    """
+
+    def __init__(
+        self,
+        op: ir.Operation,
+        wanted: Container[str],
+        index_width: int | None,
+        part: Container[ir.Operation] | None = None,
+    ) -> None:
+        self._part = part
         self.functions: list[Function] = []
         self.nodes: dict[ir.Operation, Node] = {}
         self.blocks: dict[ir.Block, Block] = {}
@@ -171,22 +185,26 @@ class Program:
         self, region: ir.Region, blocks: list[Block], owner: Node | None, function: Function
     ) -> Iterator[Any]:
         nodes, wanted = self.nodes, self._wanted
-        for mlir_block in region.blocks:
+        part = self._part if function.name is None and owner is None else None
+        for mlir_block in _listed(region.blocks):
             block = self.blocks[mlir_block] = Block(mlir_block, blocks, owner, function)
             blocks.append(block)
             for index, view in enumerate(mlir_block.operations):
                 op = view.operation
                 name = op.name
+                is_foreign = part is not None and op not in part
+                if is_foreign and not _is_seen_from_any_part(op):
+                    continue
                 node = nodes[op] = Node(op, name, block, index)
                 block.nodes.append(node)
-                if name in wanted:
+                if name in wanted and not is_foreign:
                     function.sites.append(node)
                 if name in _NOTABLE:
                     yield from self._read_notable(node, function.module)
-                elif name not in _PLAIN and len(op.regions):
-                    node.regions = tuple([] for _ in op.regions)
-                    for inner, its_blocks in zip(op.regions, node.regions, strict=True):
-                        yield self._read_region(inner, its_blocks, node, function)
+                elif name not in _PLAIN and len(regions := op.regions):
+                    node.regions = tuple([[] for _ in range(len(regions))])
+                    for number, its_blocks in enumerate(node.regions):
+                        yield self._read_region(regions[number], its_blocks, node, function)
                     if name == "scf.while":
                         _mark_barrier(node)
         if len(blocks) > 1:
@@ -197,7 +215,7 @@ class Program:
 
     def _read_notable(self, node: Node, module: Module) -> Iterator[Any]:
         op = node.op
-        if node.name in _REFERENCES:
+        if node.name in REFERENCES:
             self._references.append(node)
         elif node.name in ASSERTS or node.name in STOPS:
             node.block.function.may_stop = True
@@ -215,7 +233,7 @@ class Program:
 
     def _link(self) -> None:
         for node in self._references:
-            caller, key = node.block.function, _REFERENCES[node.name]
+            caller, key = node.block.function, REFERENCES[node.name]
             attributes = node.op.attributes
             callee = caller.module.find(attributes[key]) if key in attributes else None
             if isinstance(callee, Function):
@@ -241,9 +259,20 @@ class Program:
                 block.barriers = sorted(set(block.barriers), key=lambda node: node.index)
 
 
-_NOTABLE = frozenset({*_REFERENCES, *ASSERTS, *STOPS, *MODULE_OPS, *FUNCTIONS, "memref.global"})
+_NOTABLE = frozenset({*REFERENCES, *ASSERTS, *STOPS, *MODULE_OPS, *FUNCTIONS, "memref.global"})
 # The commonest ops, which need not be asked whether they have regions.
 _PLAIN = frozenset({"arith.constant", "arith.addi", "memref.load", "memref.store", "scf.yield"})
+
+
+def _listed(items: Any) -> Any:
+    """The bindings end an iteration with a C++ exception, which costs more than a short list."""
+    return [items[0]] if len(items) == 1 else items
+
+
+def _is_seen_from_any_part(op: ir.Operation) -> bool:
+    if op.name in FUNCTIONS:
+        return not len(op.regions[0].blocks)
+    return op.name in MODULE_OPS or op.name == "memref.global"
 
 
 def _shape(type: ir.Type) -> tuple[int | None, ...] | None:

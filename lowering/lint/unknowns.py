@@ -10,7 +10,7 @@ from mlir import ir
 
 from lowering import smt
 from lowering.ir.types import UnsupportedError, is_memref
-from lowering.lint.program import Node
+from lowering.lint.program import Block, Node
 from lowering.lint.world import Kind, Memref, Origin
 from lowering.semantics.values import signed_max
 from lowering.smt import Cond, Term
@@ -39,9 +39,13 @@ def size_limit(frame: Frame) -> int:
 
 
 def unknown(
-    frame: Frame, value: ir.Value, kind: Kind, depends_on: Iterable[Term | Cond] = ()
+    frame: Frame,
+    value: ir.Value,
+    kind: Kind,
+    depends_on: Iterable[Term | Cond] = (),
+    home: Block | None = None,
 ) -> Term | Memref:
-    """A value of which only its type is known."""
+    """A value of which only its type is known. An integer may be made in another `home`."""
     made_by = frame.program.definition(value)
     node = made_by if isinstance(made_by, Node) else None
     if is_memref(value.type):
@@ -58,7 +62,7 @@ def unknown(
     high = max(signed_max(width), 1)
     is_count = kind is Kind.INPUT and isinstance(value.type, ir.IndexType)
     low = 0 if is_count or width == 1 else -high - 1
-    block = frame.program.home(value)
+    block = home or frame.program.home(value)
     return frame.world.variable(kind, (low, high), frame, block, value, None, depends_on)
 
 

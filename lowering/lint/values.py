@@ -9,7 +9,7 @@ from mlir import ir
 
 from lowering import smt
 from lowering.ir.types import is_memref
-from lowering.lint import arithmetic, flow, launches, loops, memory, memrefs, tensors
+from lowering.lint import arithmetic, contents, flow, launches, loops, memrefs, tensors
 from lowering.lint.program import CALLS, Block, Node
 from lowering.lint.unknowns import is_unwieldy, terms_in, unknown, width_of
 from lowering.lint.world import Kind, Memref
@@ -19,7 +19,7 @@ from lowering.smt import Term
 if TYPE_CHECKING:
     from lowering.lint.frame import Frame
 
-_OPS = {**arithmetic.OPS, **memrefs.OPS, **memory.OPS, **launches.OPS, **tensors.OPS}
+_OPS = {**arithmetic.OPS, **memrefs.OPS, **contents.OPS, **launches.OPS, **tensors.OPS}
 # Floats are not followed, and a test of one is taken to go either way.
 _FLOAT_TESTS = frozenset({"arith.cmpf", "llvm.fcmp"})
 # These have no operands, and yet are not inputs.

@@ -9,12 +9,11 @@ import sys
 from lowering import __version__
 from lowering.cli.findings import finding_json
 from lowering.cli.progress import progress_bar
+from lowering.ir.forking import core_count
 from lowering.ir.output import write_file
-from lowering.ir.source import Source
-from lowering.lint import RULES, Options, Report, lint
+from lowering.lint import RULES, Options, Report, lint_files
 from lowering.report import Error, Status, to_json, to_sarif
 from lowering.runtimes import CONTRACTS
-from lowering.smt.solver import trim_caches
 
 _DEFAULTS = Options()
 
@@ -46,6 +45,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--stack-report", action="store_true", help="list each function's stack bytes"
     )
+    parser.add_argument(
+        "--jobs",
+        "-j",
+        type=int,
+        default=core_count(),
+        metavar="N",
+        help="default: one for each core",
+    )
     parser.add_argument("--format", choices=["text", "json", "sarif"], default="text")
 
 
@@ -69,29 +76,17 @@ def run(args: argparse.Namespace) -> Status:
         args.select or _DEFAULTS.select,
         args.ignore or (),
         args.stack_report,
+        args.jobs,
     )
-    options.validate()
-    whole, errors = Report([], [], [], []), []
-    files = list(dict.fromkeys(args.files))
     with progress_bar("lint") as progress:
-        for done, file in enumerate(files):
-            progress(done, len(files))
-            # One bad file does not keep the others from being checked.
-            try:
-                report = lint(Source.read(file), options)
-            except Error as error:
-                errors.append(error)
-                continue
-            whole.findings.extend(report.findings)
-            whole.undecided.extend(report.undecided)
-            whole.suppressed.extend(report.suppressed)
-            whole.stack.extend(report.stack)
-            trim_caches()
-    for problem in errors:
-        print(problem, file=sys.stderr)
-    if len(errors) < len(files):
+        results = lint_files(dict.fromkeys(args.files), options, progress)
+    for error in (result for result in results if isinstance(result, Error)):
+        print(error, file=sys.stderr)
+    reports = [result for result in results if isinstance(result, Report)]
+    whole = Report.joined(reports)
+    if reports:
         write_file("-", _FORMATS[args.format](whole))
-    return Status.USAGE if errors else whole.status
+    return whole.status if len(reports) == len(results) else Status.USAGE
 
 
 def _text(report: Report) -> str:

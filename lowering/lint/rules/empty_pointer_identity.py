@@ -62,7 +62,7 @@ def _addresses(frame: Frame, value: ir.Value) -> Addresses:
         elif isinstance(node, Node) and name in memory.LOADS:
             # MLIR's deallocation puts the addresses in a buffer and compares them in a helper.
             for _, holder in frame.memref(node.op.operands[0]).origins:
-                stores = holder.frame.once(memory.writes, holder.value).stores
+                stores = frame.program.once(memory.writes, holder.value).stores
                 pending += [flow.Choice(when, holder.frame, s.op.operands[0]) for s in stores]
         else:
             for choice in flow.choices(frame, value):

@@ -50,7 +50,7 @@ class Generator:
         if self.depth == 1:
             kinds += [self.assertion]
         if self.depth < 3:
-            kinds += [self.branch, self.counted, self.countdown]
+            kinds += [self.branch, self.counted, self.countdown, self.in_memory]
         for _ in range(length):
             if result := self.rng.choice(kinds)(next(self.names), values):
                 values += [result] * 2
@@ -146,8 +146,43 @@ class Generator:
             f"  {name}k = {name}",
         )
         self.nested([*values, *[f"{name}k"] * 3])
-        self.emit(f"%{name}n = arith.subi %{name}k, %c{step} : index")
+        self.step_down(name, step)
         self.leave(f"scf.yield %{name}n : index }}", f"{name} -= {step}")
+        return name
+
+    def step_down(self, name, step):
+        ways = [
+            f"arith.subi %{name}k, %c{step} : index",
+            f"affine.apply affine_map<(d0) -> (d0 - {step})>(%{name}k)",
+            f"affine.apply affine_map<(d0, d1) -> (d1 - d0)>(%c{step}, %{name}k)",
+        ]
+        self.emit(f"%{name}n = {self.rng.choice(ways)}")
+
+    def in_memory(self, name, values):
+        """A loop that counts down in a cell; in a `for`, perhaps only on some trips."""
+        pick, cell = self.rng.choice, f"%{name}m[] : memref<index>"
+        first, bound, step = pick(values), pick(values), pick("12")
+        self.emit(f"%{name}m = memref.alloca() : memref<index>")
+        self.emit(f"memref.store %{first}, {cell}", f"{name} = {first}")
+        if is_while := self.rng.random() < 0.5:
+            self.emit(f"scf.while : () -> () {{ %{name}j = memref.load {cell}")
+            self.emit(f"%{name}t = arith.cmpi sgt, %{name}j, %{bound} : index")
+            self.emit(f"scf.condition(%{name}t) }} do {{", f"while {name} > {bound}:")
+        else:
+            self.emit(
+                f"scf.for %{name}i = %c0 to %{bound} step %c1 {{", f"for _ in range({bound}):"
+            )
+        self.emit(f"%{name}k = memref.load {cell}", f"  {name}k = {name}")
+        self.nested([*values, *[f"{name}k"] * 3])
+        self.step_down(name, step)
+        store = f"memref.store %{name}n, {cell}"
+        if is_while or self.rng.random() < 0.7:
+            self.emit(store, f"{name} -= {step}")
+        else:
+            test, self.is_exact = self.test([*values, f"{name}k"]), False
+            self.emit(f"scf.if %{test} {{ {store} }}", f"if {test}: {name} -= {step}")
+        self.leave("scf.yield }")
+        self.emit(f"%{name} = memref.load {cell}")
         return name
 
     def program(self):

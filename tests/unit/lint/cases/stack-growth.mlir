@@ -273,3 +273,120 @@ func.func @together_across_a_branch(%b: i1) {
   }
   return
 }
+func.func @steps_by_a_map() {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %c2048 = arith.constant 2048 : index
+  %0 = scf.while (%i = %c0) : (index) -> index {
+    %go = arith.cmpi slt, %i, %c2048 : index
+    scf.condition(%go) %i : index
+  } do {
+  ^body(%i: index):
+    %fits = memref.alloca() : memref<1024xi8>
+    %next = affine.apply affine_map<(d0) -> (d0 + 2)>(%i)
+    scf.yield %next : index
+  }
+  %1 = scf.while (%i = %c0) : (index) -> index {
+    %go = arith.cmpi slt, %i, %c2048 : index
+    scf.condition(%go) %i : index
+  } do {
+  ^body(%i: index):
+    %over = memref.alloca() : memref<1025xi8> // error
+    %narrow = arith.index_cast %i : index to i32
+    %wide = arith.index_cast %narrow : i32 to index
+    %next = affine.apply affine_map<(d0)[s0] -> (d0 + s0 * 2)>(%wide)[%c1]
+    scf.yield %next : index
+  }
+  %2 = scf.while (%i = %c1) : (index) -> index {
+    %go = arith.cmpi slt, %i, %c2048 : index
+    scf.condition(%go) %i : index
+  } do {
+  ^body(%i: index):
+    %fits = memref.alloca() : memref<1024xi8>
+    %next = affine.apply affine_map<(d0) -> (d0 * 2)>(%i)
+    scf.yield %next : index
+  }
+  return
+}
+func.func private @may_write(memref<i32>)
+func.func @counts_in_memory(%skip: i1) {
+  %c0 = arith.constant 0 : i32
+  %c1 = arith.constant 1 : i32
+  %c32 = arith.constant 32 : i32
+  %i = memref.alloca() : memref<i32>
+  %j = memref.alloca() : memref<i32>
+  %step = memref.alloca() : memref<i32>
+  %given_away = memref.alloca() : memref<i32>
+  memref.store %c0, %i[] : memref<i32>
+  memref.store %c1, %step[] : memref<i32>
+  scf.while : () -> () {
+    %now = memref.load %i[] : memref<i32>
+    %go = arith.cmpi slt, %now, %c32 : i32
+    scf.condition(%go)
+  } do {
+    %fits = memref.alloca() : memref<32768xi8>
+    affine.store %c0, %j[] : memref<i32>
+    scf.while : () -> () {
+      %now = affine.load %j[] : memref<i32>
+      %go = arith.cmpi ne, %now, %c32 : i32
+      scf.condition(%go)
+    } do {
+      %over = memref.alloca() : memref<1025xi8> // error
+      %now = affine.load %j[] : memref<i32>
+      %by = memref.load %step[] : memref<i32>
+      %next = arith.addi %by, %now : i32
+      affine.store %next, %j[] : memref<i32>
+      scf.yield
+    }
+    %now = memref.load %i[] : memref<i32>
+    %next = arith.addi %now, %c1 : i32
+    memref.store %next, %i[] : memref<i32>
+    scf.yield
+  }
+  memref.store %c0, %i[] : memref<i32>
+  scf.while : () -> () {
+    %now = memref.load %i[] : memref<i32>
+    %go = arith.cmpi slt, %now, %c32 : i32
+    scf.condition(%go)
+  } do {
+    %may_never_end = memref.alloca() : memref<4xi8> // warning
+    scf.if %skip {
+      %now = memref.load %i[] : memref<i32>
+      %next = arith.addi %now, %c1 : i32
+      memref.store %next, %i[] : memref<i32>
+    }
+    scf.yield
+  }
+  memref.store %c0, %given_away[] : memref<i32>
+  scf.while : () -> () {
+    %now = memref.load %given_away[] : memref<i32>
+    %next = arith.addi %now, %c1 : i32
+    memref.store %next, %given_away[] : memref<i32>
+    %go = arith.cmpi slt, %now, %c32 : i32
+    scf.condition(%go)
+  } do {
+    %may_never_end = memref.alloca() : memref<4xi8> // warning
+    func.call @may_write(%given_away) : (memref<i32>) -> ()
+    scf.yield
+  }
+  return
+}
+func.func @counts_through_a_pointer() {
+  %c1 = llvm.mlir.constant(1 : i32) : i32
+  %c1024 = llvm.mlir.constant(1024 : i32) : i32
+  %i = llvm.alloca %c1 x i32 : (i32) -> !llvm.ptr
+  llvm.store %c1, %i : i32, !llvm.ptr
+  cf.br ^test
+^test:
+  %now = llvm.load %i : !llvm.ptr -> i32
+  %go = llvm.icmp "sle" %now, %c1024 : i32
+  cf.cond_br %go, ^body, ^end
+^body:
+  %fits = memref.alloca() : memref<1024xi8>
+  %again = llvm.load %i : !llvm.ptr -> i32
+  %next = llvm.add %again, %c1 : i32
+  llvm.store %next, %i : i32, !llvm.ptr
+  cf.br ^test
+^end:
+  return
+}
