@@ -6,7 +6,6 @@ from collections.abc import Sequence
 
 
 def table(rows: Sequence[Sequence[object]], indent: str = "") -> str:
-    widths = [max(len(str(cell)) for cell in column) for column in zip(*rows, strict=True)]
-    return "\n".join(
-        indent + "  ".join(map(str.ljust, map(str, row), widths)).rstrip() for row in rows
-    )
+    widths = [max(map(len, map(str, column))) for column in zip(*rows, strict=True)]
+    line = indent + "  ".join([f"%-{width}s" for width in widths])
+    return "\n".join([(line % tuple(row)).rstrip() for row in rows])

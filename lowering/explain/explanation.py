@@ -15,7 +15,7 @@ from lowering.explain.formulas import Amount
 from lowering.ir import bindings, limits
 from lowering.ir.target import Target
 from lowering.ir.types import memref_of
-from lowering.kernels.signature import parameters_of
+from lowering.kernels.signature import Signatures
 from lowering.report import Error
 
 _VALUE = re.compile(r"%\w+")
@@ -57,7 +57,7 @@ def explain(
     if limits.offset_past_nesting_limit(text) is not None:
         raise Error(f"nesting is deeper than the limit of {limits.MAX_NESTING}")
     layout = layout_of(text.decode(), sizes, options)
-    parsed = ir.Type.parse(text.decode(), bindings.make_context())
+    parsed = ir.Type.parse(text.decode(), bindings.make_context(threads=False))
     facts = memref_of(parsed)
     target = Target(index_width=index_bitwidth or 64)
 
@@ -92,7 +92,7 @@ def explain(
 
 
 def _descriptor(type: ir.Type, target: Target, values: list[Amount | None]) -> tuple[Field, ...]:
-    fields = parameters_of([type], target, bare=False)
+    fields = Signatures().parameters([type], target, bare=False)
     offsets = target.field_offsets(field.storage for field in fields)
     return tuple(
         Field(field.origin.split()[-1], at, field.storage.size, value)

@@ -59,9 +59,9 @@ class Device(NamedTuple):
         return Target(self.triple).layout.pointer(address_space).bits // 8
 
     def by_value(self, storage: Storage) -> Storage:
-        if self.is_amd:
+        if storage.alignment <= _PTX_MAX_ALIGNMENT or self.is_amd:
             return storage
-        return storage._replace(alignment=min(storage.alignment, _PTX_MAX_ALIGNMENT))
+        return storage._replace(alignment=_PTX_MAX_ALIGNMENT)
 
     def segments(self, explicit: int) -> tuple[int, int]:
         """The segment's size with the hidden arguments, and once they are optimised away."""

@@ -14,7 +14,7 @@ from lowering.ir.target import Storage, Target
 from lowering.ir.types import UnsupportedError
 from lowering.kernels.device import Device
 from lowering.kernels.objects import read_object
-from lowering.kernels.signature import Parameter, parameters_of
+from lowering.kernels.signature import Parameter, Signatures
 from lowering.report import Position
 
 _MARKS = ("gpu.kernel", "nvvm.kernel", "rocdl.kernel")
@@ -58,17 +58,18 @@ def is_kernel(function: ir.Operation) -> bool:
 
 
 def function_arguments(
-    function: ir.Operation, device: Device, target: Target, bare: bool
+    function: ir.Operation, device: Device, target: Target, bare: bool, signatures: Signatures
 ) -> tuple[Argument, ...]:
     """The arguments of a `gpu.func`, `func.func` or `llvm.func`."""
     attributes = function.attributes
     signature = attributes["function_type"].value
     if isinstance(signature, ir.FunctionType):
-        types = [type.maybe_downcast() for type in signature.inputs]
+        types = signature.inputs
     else:
         types = _llvm_inputs(str(signature).partition("(")[2], function.context)
     parameters = [
-        p._replace(storage=device.by_value(p.storage)) for p in parameters_of(types, target, bare)
+        p if (storage := device.by_value(p.storage)) is p.storage else p._replace(storage=storage)
+        for p in signatures.parameters(types, target, bare)
     ]
     in_place = "llvm.byref" if device.is_amd else "llvm.byval"
     if "arg_attrs" not in attributes:
@@ -92,10 +93,8 @@ def _in_place(given: ir.DictAttr, key: str, device: Device, target: Target) -> P
 
 def _placed(parameters: list[Parameter], target: Target) -> tuple[Argument, ...]:
     offsets = target.field_offsets(p.storage for p in parameters)
-    return tuple(
-        Argument(offset, p.storage.size, p.type, p.origin)
-        for offset, p in zip(offsets, parameters, strict=False)
-    )
+    placed = zip(offsets, parameters, strict=False)
+    return tuple([Argument(offset, p.storage.size, p.type, p.origin) for offset, p in placed])
 
 
 def _llvm_inputs(text: str, context: ir.Context) -> list[ir.Type]:
@@ -148,5 +147,5 @@ def _tabled(
     _, *pieces = _TABLE_ENTRY.split(text)
     for name, entry in zip(pieces[::2], pieces[1::2], strict=True):
         if not re.search(r"llvm\.by(val|ref)", entry):
-            parameters = parameters_of(_llvm_inputs(entry, context), target, bare=False)
+            parameters = Signatures().parameters(_llvm_inputs(entry, context), target, bare=False)
             yield ir.Attribute.parse(name, context).value, _placed(parameters, target)

@@ -10,7 +10,7 @@ from lowering.ir.data_layout import next_power_of_two
 from lowering.ir.target import round_up
 
 # The offset and size of each parameter, by kernel.
-Signatures = dict[str, list[tuple[int, int]]]
+Places = dict[str, list[tuple[int, int]]]
 
 _ELF64 = b"\x7fELF\x02\x01"
 _FATBIN = b"\x50\xed\x55\xba"
@@ -21,7 +21,7 @@ _PTX_PARAMETER = re.compile(
 )
 
 
-def read_object(data: bytes) -> Signatures:
+def read_object(data: bytes) -> Places:
     """The kernels of PTX, AMDGPU assembly, a cubin or a fat binary; nothing for other formats."""
     try:
         if data.startswith((_ELF64, _FATBIN)):

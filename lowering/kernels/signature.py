@@ -28,18 +28,31 @@ class Parameter(NamedTuple):
     address_space: int | None = None
 
 
-def parameters_of(types: Iterable[ir.Type], target: Target, bare: bool) -> list[Parameter]:
-    parameters: list[Parameter] = []
-    for position, type in enumerate(types):
-        origin = f"#{position}"
-        if is_memref(type):
-            parameters += _descriptor(memref_of(type), origin, target, bare)
-            continue
-        storage = target.storage(type)
-        if storage.scalable:
-            raise UnsupportedError(f"'{type}' has no fixed size")
-        parameters.append(Parameter(str(type), storage, origin, llvm_types.pointer_space(type)))
-    return parameters
+class Signatures:
+    """Expands lists of types, and remembers each type, since kernels share a few."""
+
+    def __init__(self) -> None:
+        self._known: dict[tuple[int, ir.Type, Target, bool], list[Parameter]] = {}
+
+    def parameters(self, types: Iterable[ir.Type], target: Target, bare: bool) -> list[Parameter]:
+        found: list[Parameter] = []
+        for position, type in enumerate(types):
+            key = (position, type, target, bare)
+            if (known := self._known.get(key)) is None:
+                known = self._known[key] = _expand(
+                    type.maybe_downcast(), f"#{position}", target, bare
+                )
+            found += known
+        return found
+
+
+def _expand(type: ir.Type, origin: str, target: Target, bare: bool) -> list[Parameter]:
+    if is_memref(type):
+        return list(_descriptor(memref_of(type), origin, target, bare))
+    storage = target.storage(type)
+    if storage.scalable:
+        raise UnsupportedError(f"'{type}' has no fixed size")
+    return [Parameter(str(type), storage, origin, llvm_types.pointer_space(type))]
 
 
 def _descriptor(memref: MemRef, origin: str, target: Target, bare: bool) -> Iterator[Parameter]:

@@ -15,10 +15,11 @@ from lowering.ir.types import UnsupportedError, is_memref
 from lowering.kernels import checks, layout
 from lowering.kernels.device import HIDDEN_BYTES, Device
 from lowering.kernels.layout import Argument, Kernel
-from lowering.kernels.signature import Convention, parameters_of
+from lowering.kernels.signature import Convention, Signatures
 from lowering.report import Error, Finding, Status
 
 _FUNCTIONS = ("gpu.func", "llvm.func", "func.func")
+_READ = frozenset({*_FUNCTIONS, "builtin.module", "gpu.launch_func", "gpu.binary"})
 # Its place in `operandSegmentSizes`: after the dependencies, three triples and the shared memory.
 _KERNEL_OPERANDS = 11
 _AS_IN_THE_MODULE = Convention()
@@ -59,7 +60,7 @@ def kernel_args(
     if limit is not None and limit < 0:
         raise Error("the limit must not be negative")
     source = source if isinstance(source, Source) else Source(source)
-    module = source.parse(bindings.make_context(allow_unregistered=True))
+    module = source.parse(bindings.make_context(allow_unregistered=True, threads=False))
     survey = _Survey(source, target, host, kernel, code_object_version, limit)
     survey.visit_module(module.operation)
     return survey.report
@@ -79,6 +80,8 @@ class _Survey:
         self.code_object, self.limit = code_object, limit
         self.report = KernelReport([], [], [], [])
         self.targets: dict[Hashable, Target] = {}
+        self.homes: dict[ir.Operation, tuple[str | None, Device, Target]] = {}
+        self.signatures = Signatures()
 
     def visit_module(self, module: ir.Operation) -> None:
         """A launch names its kernel within the nearest `builtin.module`."""
@@ -112,14 +115,20 @@ class _Survey:
 
     def visit_function(self, op: ir.Operation) -> Kernel:
         module = op.parent
-        stated = str(module.attributes["targets"]) if "targets" in module.attributes else ""
-        device = Device.choose(self.chip, stated)
-        if device is None:
-            message = "this kernel's module names no target; give one with --target"
-            raise Error(Finding(message, self.source.position(op.location)))
-        target = self.target(module, device)
-        args = layout.function_arguments(op, device, target, self.kernel.bare_pointers)
-        return self.add(_name(op) or "", _name(module), op, device, args)
+        if module not in self.homes:
+            stated = str(module.attributes["targets"]) if "targets" in module.attributes else ""
+            device = Device.choose(self.chip, stated)
+            if device is None:
+                message = "this kernel's module names no target; give one with --target"
+                raise Error(Finding(message, self.source.position(op.location)))
+            self.homes[module] = _name(module), self.numbered(device), self.target(module, device)
+        name, device, target = self.homes[module]
+        bare = self.kernel.bare_pointers
+        args = layout.function_arguments(op, device, target, bare, self.signatures)
+        return self.add(_name(op) or "", name, op, device, args)
+
+    def numbered(self, device: Device) -> Device:
+        return device._replace(code_object=self.code_object or device.code_object)
 
     def visit_binary(self, op: ir.Operation) -> list[Kernel]:
         kernels = list(layout.binary_arguments(op, self.chip))
@@ -128,7 +137,10 @@ class _Survey:
                 "no kernel can be read from this binary; check the module before "
                 "gpu-module-to-binary, or give that pass format=isa"
             )
-        return [self.add(name, _name(op), op, device, args) for name, device, args in kernels]
+        return [
+            self.add(name, _name(op), op, self.numbered(device), args)
+            for name, device, args in kernels
+        ]
 
     def add(
         self,
@@ -138,7 +150,6 @@ class _Survey:
         device: Device,
         args: tuple[Argument, ...],
     ) -> Kernel:
-        device = device._replace(code_object=self.code_object or device.code_object)
         kernel = Kernel(name, module, self.source.position(op.location), device, args)
         self.report.kernels.append(kernel)
         for finding in checks.check_kernel(kernel, self.limit):
@@ -155,7 +166,9 @@ class _Survey:
         counts = list(op.attributes["operandSegmentSizes"])
         start = sum(counts[:_KERNEL_OPERANDS])
         types = [value.type for value in list(op.operands)[start:][: counts[_KERNEL_OPERANDS]]]
-        passed = parameters_of(types, self.target(module, None), self.host.bare_pointers)
+        passed = self.signatures.parameters(
+            types, self.target(module, None), self.host.bare_pointers
+        )
         assumed = self.host == _AS_IN_THE_MODULE and any(
             is_memref(type) or isinstance(type, ir.IndexType) for type in types
         )
@@ -168,14 +181,14 @@ class _Survey:
 
 
 def _ops_within(module: ir.Operation) -> list[ir.Operation]:
-    """Every op in `module`, down to and including the modules nested in it."""
-    found = []
+    """The ops in `module` that matter here, down to and including the modules nested in it."""
+    found, advance = [], ir.WalkResult.ADVANCE
 
     def visit(op: ir.Operation) -> ir.WalkResult:
-        if op == module:
-            return ir.WalkResult.ADVANCE
+        if op.name not in _READ or op == module:
+            return advance
         found.append(op)
-        return ir.WalkResult.SKIP if op.name == "builtin.module" else ir.WalkResult.ADVANCE
+        return ir.WalkResult.SKIP if op.name == "builtin.module" else advance
 
     module.walk(visit, ir.WalkOrder.PRE_ORDER)
     return found

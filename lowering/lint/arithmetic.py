@@ -90,7 +90,9 @@ def integer(frame: Frame, node: Node, value: ir.Value) -> Term | None:
         return integers.compare(predicate(node), *bits).term
     if width == 1:
         return integers.evaluate(name, bits, 1).unsigned
-    is_exact = not is_constant or (name in _EXACT and isinstance(type, ir.IndexType))
+    is_index = isinstance(type, ir.IndexType)
+    frame.world.has_narrow_arithmetic |= not (is_constant or is_index)
+    is_exact = not is_constant or (name in _EXACT and is_index)
     result = integers.evaluate(name, bits, _WIDE if is_exact else width).term
     return _unless_by_zero(frame, value, result, terms[1:] if name in integers.DIVISIONS else [])
 

@@ -14,6 +14,7 @@ from lowering.lint import launches
 from lowering.lint.frame import Frame
 from lowering.lint.program import Function, Node, Program
 from lowering.lint.reasoning import Reasoner
+from lowering.lint.screens import Hazards, Screen
 from lowering.lint.search import Search, is_simple
 from lowering.lint.unknowns import width_of
 from lowering.lint.world import Memref, World
@@ -23,17 +24,22 @@ from lowering.smt.terms import Formula
 # and beyond that they share an allowance.
 _ALWAYS_FOLLOWED = 2
 _SPARE_VISITS = 5000
+_CHECKS_BEFORE_A_SCREEN = 16
 
 
 class Contexts:
     """Follows the calls that lead to `checked`. `skipped` has, by reason, the first left out."""
 
-    def __init__(self, program: Program, checked: set[Function]) -> None:
-        self._program, self._search = program, Search()
+    def __init__(self, program: Program, checked: set[Function], hazards: Hazards) -> None:
+        self._program, self._search, self._hazards = program, Search(), hazards
         self._leading = set(checked)
+        self._calling: set[Function] = set()
         for function in program.functions:
             if any(call.callee in self._leading for call in function.calls):
                 self._leading.add(function)
+                self._calling.add(function)
+        self._checks: Counter[Function] = Counter()
+        self._screens: dict[Function, Screen] = {}
         self._seen: set[Hashable] = set()
         self._visits: Counter[Node] = Counter()
         self._spare = _SPARE_VISITS
@@ -56,6 +62,10 @@ class Contexts:
             try:
                 if caller.path(call).is_dead:
                     continue
+                screen = self._screens.get(call.callee)
+                is_cleared = screen is not None and screen.clears(caller, call)
+                if is_cleared and call.callee not in self._calling:
+                    continue
                 frame = caller.callee(call)
                 likeness = _likeness(frame, reasoner)
                 if likeness in self._seen:
@@ -68,8 +78,15 @@ class Contexts:
                 self.skipped.setdefault(str(error), call)
                 continue
             self._seen.add(likeness)
-            yield frame, reasoner
+            if not is_cleared:
+                yield frame, reasoner
+                self._count_check(frame.function)
             pending += [(frame, inner) for inner in reversed(frame.function.calls)]
+
+    def _count_check(self, function: Function) -> None:
+        self._checks[function] += 1
+        if self._checks[function] == _CHECKS_BEFORE_A_SCREEN:
+            self._screens[function] = Screen(self._program, function, self._hazards)
 
 
 def _likeness(frame: Frame, reasoner: Reasoner) -> Hashable:

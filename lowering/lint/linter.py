@@ -13,6 +13,7 @@ from lowering.ir.source import Source
 from lowering.ir.types import UnsupportedError
 from lowering.lint import rules, stack, stack_report
 from lowering.lint.contexts import Contexts
+from lowering.lint.frame import Frame
 from lowering.lint.names import Names
 from lowering.lint.parts import divide, spread
 from lowering.lint.program import Function, Node, Program
@@ -21,6 +22,7 @@ from lowering.lint.stack_report import StackUse
 from lowering.lint.suppression import Suppressions
 from lowering.report import Error, Finding, Status
 from lowering.runtimes import CONTRACTS
+from lowering.smt import Cond
 
 RULES = {name: rule.summary for name, rule in rules.ALL.items()}
 
@@ -153,7 +155,11 @@ def _run(
     program: Program, chosen: list[Rule], settings: Settings, source: Source, names: Names
 ) -> tuple[list[Finding], list[Finding]]:
     sites = _sites(program, chosen, settings)
-    contexts = Contexts(program, set(sites))
+
+    def hazards(frame: Frame) -> list[Cond]:
+        return [rule.hazard(frame, settings, node) for rule, node in sites.get(frame.function, ())]
+
+    contexts = Contexts(program, set(sites), hazards)
     found: dict[tuple[str, Node], Finding] = {}
     gave_up: dict[tuple[str | None, Node], str] = {}
     for frame, reasoner in contexts:

@@ -70,13 +70,17 @@ class Context(NamedTuple):
 
 
 class Rule(NamedTuple):
-    """`concerns` sifts `ops` once; `check` runs on the rest in each call of their function."""
+    """`concerns` sifts `ops` once; `check` runs on the rest in each call of their function.
+
+    `hazard` is a condition without which `check` finds nothing new. It spares repeated calls.
+    """
 
     name: str
     summary: str
     ops: Collection[str]
     concerns: Callable[[Program, Settings, Node], bool]
     check: Callable[[Context, Node], Finding | None]
+    hazard: Callable[[Frame, Settings, Node], Cond] = lambda frame, settings, node: True
 
 
 def number_text(value: int) -> str:

@@ -88,6 +88,8 @@ class World:
         # How many evaluations are in progress, and how many more calls they may look into.
         self.depth = 0
         self.fuel = 0
+        # Whether an unknown integer that is no index was taken not to wrap.
+        self.has_narrow_arithmetic = False
 
     def variable(
         self,

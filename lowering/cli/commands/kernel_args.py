@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import functools
 from typing import Any
 
 from lowering import __version__
@@ -10,7 +11,7 @@ from lowering.cli.findings import finding_json
 from lowering.cli.table import table
 from lowering.ir.output import write_file
 from lowering.ir.source import Source
-from lowering.kernels import RULES, Convention, Kernel, kernel_args
+from lowering.kernels import RULES, Argument, Convention, Kernel, kernel_args
 from lowering.report import Status, to_json, to_sarif
 
 
@@ -88,7 +89,11 @@ def _kernel_text(kernel: Kernel) -> str:
     title = f"{name} on {kernel.device.chip}: a segment of {kernel.segment} bytes"
     if kernel.device.is_amd:
         title += f", or {kernel.optimized_segment} once hidden arguments are optimised away"
-    if not kernel.args:
-        return f"{title}\n  no arguments"
-    rows = [(number, *arg) for number, arg in enumerate(kernel.args)]
-    return f"{title}\n{table([('arg', 'offset', 'size', 'type', 'from'), *rows], '  ')}"
+    return f"{title}\n{_arguments_text(kernel.args)}"
+
+
+@functools.cache
+def _arguments_text(args: tuple[Argument, ...]) -> str:
+    rows = [(number, *arg) for number, arg in enumerate(args)]
+    header = ("arg", "offset", "size", "type", "from")
+    return table([header, *rows], "  ") if rows else "  no arguments"

@@ -60,12 +60,17 @@ def _allocated_empty(frame: Frame, buffer: ir.Value) -> Cond:
     )
 
 
-def _check(context: Context, node: Node) -> Finding | None:
+def _hazard(frame: Frame, settings: Settings, node: Node) -> Cond:
     buffer = node.op.operands[_ACCESSES[node.name]]
-    is_swept = tiles.is_swept(context.frame, node.block, buffer)
-    empty = context.frame.once(_allocated_empty if is_swept else _emptiness, buffer)
+    is_swept = tiles.is_swept(frame, node.block, buffer)
+    return frame.once(_allocated_empty if is_swept else _emptiness, buffer)
+
+
+def _check(context: Context, node: Node) -> Finding | None:
+    empty = _hazard(context.frame, context.settings, node)
     if empty is False or (witness := certain(context, node, empty)) is None:
         return None
+    buffer = node.op.operands[_ACCESSES[node.name]]
     memref, model = context.frame.memref(buffer), witness.model
     sizes = [model.value(size) for size in memref.sizes or ()]
     origin = next((o for when, o in memref.origins if o.node and model.holds(when)), None)
@@ -87,4 +92,5 @@ RULE = Rule(
     _ACCESSES,
     _concerns,
     _check,
+    _hazard,
 )

@@ -9,6 +9,7 @@ from lowering.ir.target import Target
 from lowering.ir.types import UnsupportedError
 from lowering.lint import memory
 from lowering.lint.certainty import certain
+from lowering.lint.frame import Frame
 from lowering.lint.paths import has_tests
 from lowering.lint.program import FUNCTIONS, Function, Node, Program
 from lowering.lint.site import Context, Rule, Settings, number_text, shape_text
@@ -17,7 +18,7 @@ from lowering.lint.world import ALLOCATIONS, Kind, is_empty
 from lowering.report import Finding
 from lowering.semantics.buffers import laid_out
 from lowering.semantics.values import signed_max
-from lowering.smt import Term
+from lowering.smt import Cond, Term
 
 _REMEDY = "split the buffer, or lower with a wider index"
 _MAKERS = (ALLOCATIONS - {"bufferization.clone"}) | memory.VIEWS
@@ -88,10 +89,25 @@ def _is_plainly_small(context: Context, node: Node, sizes: tuple[Term, ...]) -> 
     return fits and (values == sizes or (is_uniform and not has_tests(frame, node)))
 
 
+def _too_large(frame: Frame, node: Node, sizes: tuple[Term, ...]) -> tuple[Cond, Term, Cond]:
+    """When a size does not fit, the bytes allocated, and when either does not."""
+    target, limit = frame.function.module.target, size_limit(frame)
+    type = node.op.results[0].type
+    total = _bytes(frame.program, target, type, sizes) if node.name in ALLOCATIONS else 0
+    unfit = smt.any_of(*[smt.negate(smt.within(size, 0, limit)) for size in sizes])
+    return unfit, total, smt.any_of(unfit, smt.gt(total, limit))
+
+
+def _hazard(frame: Frame, settings: Settings, node: Node) -> Cond:
+    """Any other op is at fault in its type, and so in the first call already."""
+    if node.name not in _SIZED:
+        return False
+    return _too_large(frame, node, frame.memref(node.op.results[0]).sizes or ())[-1]
+
+
 def _check(context: Context, node: Node) -> Finding | None:
     frame = context.frame
-    target, limit = frame.function.module.target, size_limit(frame)
-    index = f"a {target.index_width}-bit index"
+    index = f"a {frame.function.module.target.index_width}-bit index"
     # No pass can lower these, whether or not they are reached.
     for type in _stated_types(node):
         if fault := _static_fault(frame.program, node, type):
@@ -99,9 +115,7 @@ def _check(context: Context, node: Node) -> Finding | None:
     terms = frame.memref(node.op.results[0]).sizes or ()
     if _is_plainly_small(context, node, terms):
         return None
-    total = _bytes(frame.program, target, type, terms) if node.name in ALLOCATIONS else 0
-    unfit = smt.any_of(*[smt.negate(smt.within(size, 0, limit)) for size in terms])
-    hazard = smt.any_of(unfit, smt.gt(total, limit))
+    unfit, total, hazard = _too_large(frame, node, terms)
     witness = certain(context, node, hazard, trusting=True)
     is_certain = witness is not None
     if not is_certain and context.must(node, smt.any_of(hazard, is_empty(terms))):
@@ -128,4 +142,5 @@ RULE = Rule(
     _MAKERS | FUNCTIONS | {"memref.global"},
     _concerns,
     _check,
+    _hazard,
 )

@@ -124,6 +124,12 @@ def _neighbours(program: Program, node: Node) -> list[Node]:
     return [other for other in in_loop if dominates(program, other.block, node.block)]
 
 
+def _hazard(frame: Frame, settings: Settings, node: Node) -> Cond:
+    together = _neighbours(frame.program, node) or [node]
+    total = _total(frame, node, smt.total(stack.bytes_taken(frame, other) for other in together))
+    return total is None or smt.gt(total, settings.stack_limit)
+
+
 def _check(context: Context, node: Node) -> Finding | None:
     frame, limit = context.frame, context.settings.stack_limit
     own = each = stack.bytes_taken(frame, node)
@@ -157,4 +163,5 @@ RULE = Rule(
     stack.USERS,
     _concerns,
     _check,
+    _hazard,
 )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from lowering import smt
+from lowering.lint.frame import Frame
 from lowering.lint.launches import LAUNCHES, size_operands
 from lowering.lint.program import Node
 from lowering.lint.site import Context, Rule
@@ -11,8 +12,12 @@ from lowering.report import Finding
 _DIMENSIONS = [f"{part} size in {axis}" for part in ("grid", "block", "cluster") for axis in "xyz"]
 
 
+def _zeros(frame: Frame, node: Node) -> list[smt.Cond]:
+    return [smt.eq(frame.term(operand), 0) for operand in size_operands(node)]
+
+
 def _check(context: Context, node: Node) -> Finding | None:
-    zeros = [smt.eq(context.frame.term(operand), 0) for operand in size_operands(node)]
+    zeros = _zeros(context.frame, node)
     certain = [zero for zero in zeros if context.must(node, zero)]
     # One at a time, so that an opaque size does not hide another.
     for zero in dict.fromkeys(certain or zeros):
@@ -38,4 +43,5 @@ RULE = Rule(
     LAUNCHES,
     lambda program, settings, node: True,
     _check,
+    lambda frame, settings, node: smt.any_of(*_zeros(frame, node)),
 )

@@ -35,4 +35,5 @@ RULE = Rule(
     ALLOCATIONS - {"memref.alloca"},
     _concerns,
     _check,
+    lambda frame, settings, node: is_empty(frame.memref(node.op.results[0]).sizes),
 )

@@ -153,3 +153,42 @@ def test_every_level_of_a_deep_nest(stop, count):
     level = "scf.for %i{0} = %c0 to STOP step %c1 {{\n%m{0} = memref.alloca() : memref<4xf32>\n"
     nest = "".join(map(level.replace("STOP", stop).format, range(30))) + "}" * 30
     assert rules(nest) == ["stack-growth"] * count
+
+
+ALLOCATES = "%m = memref.alloc(%n) : memref<?xf32>"
+READS = "%v = memref.load %given[%n] : memref<?xf32>"
+IN_A_LOOP = "affine.for %i = 0 to %n { %m = memref.alloca() : memref<1024xi8> }"
+LAUNCHES = "gpu.launch blocks(%a, %b, %c) in (%d = %n, %e = %n, %f = %n) threads(%g, %h, %i) in (%j = %n, %k = %n, %l = %n) { gpu.terminator }"
+SQUARES = "%s = arith.index_cast %n : index to i32 %t = arith.muli %s, %s : i32 %u = arith.index_cast %t : i32 to index %m = memref.alloc(%u) : memref<?xf32>"
+
+
+@pytest.mark.parametrize(
+    ("body", "last", "size", "rule"),
+    [
+        (ALLOCATES, 0, 1, "zero-size-allocation"),
+        (ALLOCATES, -1, 1, "size-overflow"),
+        (ALLOCATES, 1 << 62, 1, "size-overflow"),
+        (SQUARES, 46341, 1, "size-overflow"),
+        (READS, 1, 0, "empty-access"),
+        (IN_A_LOOP, 1025, 1, "stack-growth"),
+        (LAUNCHES, 0, 1, "zero-grid"),
+        ("func.call @inner(%n) : (index) -> ()", 0, 1, "zero-size-allocation"),
+    ],
+)
+def test_the_one_bad_call_among_many_is_found(body, last, size, rule):
+    def call(number, n, size):
+        return f"""%n{number} = arith.constant {n} : index
+        %b{number} = memref.alloca() : memref<{size}xf32>
+        %v{number} = memref.reinterpret_cast %b{number} to offset: [0], sizes: [%n0], strides: [1] : memref<{size}xf32> to memref<?xf32>
+        func.call @helper(%n{number}, %v{number}) : (index, memref<?xf32>) -> ()\n"""
+
+    def rules(calls):
+        inner = ALLOCATES if "@inner" in body else ""
+        text = f"""func.func private @inner(%n: index) {{ {inner} return }}
+        func.func private @helper(%n: index, %given: memref<?xf32>) {{ {body} return }}
+        func.func @main() {{ {calls} return }}"""
+        report = lint(text, Options("cuda-driver", use_generic_functions=True))
+        return [finding.rule for finding in report.findings]
+
+    good = "".join(call(number, number + 1, 1) for number in range(40))
+    assert (rules(good), rules(good + call(40, last, size))) == ([], [rule])
