@@ -196,6 +196,13 @@ def came_round(frame: Frame, head: Block) -> Cond:
     return smt.any_of(smt.eq(count, 1), smt.all_of(*earlier))
 
 
+def own_tests(frame: Frame, head: Block) -> set[Cond]:
+    """What a loop that has no stated bounds itself requires of a trip."""
+    if head is head.region[0] and head.owner is not None and head.owner.name in COUNTED:
+        return set()
+    return {*smt.conjuncts(frame.once(came_round, head)), *_tests(frame, head)[0]}
+
+
 def _scaling_bounds(frame: Frame, head: Block, tests: list[Cond]) -> Iterator[int]:
     """A loop that tests what it doubles or halves makes a trip for each bit of the gap at most."""
     for test in tests:

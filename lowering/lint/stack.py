@@ -36,6 +36,7 @@ class Repeat(NamedTuple):
 
     counter: Term
     trips: Term
+    head: Block
 
 
 def uses_stack(node: Node) -> bool:
@@ -101,11 +102,12 @@ def repeats(frame: Frame, node: Node) -> Iterator[Repeat]:
             trips = frame.once(_unknown_trips, head)
         elif _comes_before_the_test(frame.program, node, head):
             trips += 1
-        yield Repeat(frame.once(loops.counter, head), trips)
+        yield Repeat(frame.once(loops.counter, head), trips, head)
 
 
 def _counted_repeats(frame: Frame, loop: Node) -> list[Repeat]:
-    return [Repeat(r.counter, r.trips) for r in frame.once(loops.counted, loop).ranges]
+    body = loop.regions[0][0]
+    return [Repeat(r.counter, r.trips, body) for r in frame.once(loops.counted, loop).ranges]
 
 
 def _comes_before_the_test(program: Program, node: Node, head: Block) -> bool:
@@ -123,7 +125,7 @@ def _unknown_trips(frame: Frame, head: Block) -> Term:
 def total(frame: Frame, node: Node, each: Term) -> Term:
     """The most that `node` holds at once, if each trip takes `each` bytes."""
     found = each
-    for counter, trips in repeats(frame, node):
+    for counter, trips, _ in repeats(frame, node):
         (atom,) = smt.leaves(counter)
         if atom not in smt.leaves(found):
             found = found * trips

@@ -68,7 +68,13 @@ CONTRACTS = {
             host_shared=Request("cudaMallocManaged", _ERROR, "cudaErrorInvalidValue"),
             accepts_zero_grid=False,
         ),
-        Contract("hip", Request("hipMalloc", _NULL), frees_null=True, accepts_zero_grid=False),
+        Contract(
+            "hip",
+            Request("hipMalloc", _NULL),
+            frees_null=True,
+            host_shared=Request("hipMallocManaged", _ERROR, "hipErrorInvalidValue"),
+            accepts_zero_grid=False,
+        ),
         Contract(
             "sycl",
             Request("sycl::malloc_device", _NULL),

@@ -21,6 +21,7 @@ DEFAULT_TIMEOUT = 60.0
 # Lowering makes a program longer, but not by this much.
 _OUTPUT_FLOOR, _OUTPUT_GROWTH = 64 << 20, 200
 _DIAGNOSTICS_KEPT = 1 << 20
+_DUMP = b"Stack dump:"
 
 
 class Outcome(str, enum.Enum):
@@ -42,6 +43,9 @@ class Run(NamedTuple):
 
 class Tool:
     """A command that reads MLIR on standard input, or from the file that replaces `{}`."""
+
+    # An LLVM tool spends half of a crash on its stack dump. If not, a run ends as that starts.
+    waits_for_stack_dump = True
 
     def __init__(self, argv: Sequence[str], timeout: float = DEFAULT_TIMEOUT) -> None:
         self.argv = tuple(argv)
@@ -82,12 +86,21 @@ class Tool:
         pipes = {process.stdout: output, process.stderr: errors}
         deadline = time.monotonic() + self.timeout
         status = None
-        if _drain(process, pipes, deadline, limit):
+
+        def is_dying() -> bool:
+            return not self.waits_for_stack_dump and errors.find(_DUMP, 0, _DIAGNOSTICS_KEPT) >= 0
+
+        def is_enough() -> bool:
+            return time.monotonic() > deadline or len(output) + len(errors) > limit or is_dying()
+
+        if _drain(process, pipes, is_enough):
             with contextlib.suppress(subprocess.TimeoutExpired):
                 status = process.wait(max(deadline - time.monotonic(), 0))
         said = errors[:_DIAGNOSTICS_KEPT].decode(errors="replace")
         if len(output) + len(errors) > limit:
             return Run(Outcome.FLOODED, b"", said, f"printed more than {limit >> 20} MiB")
+        if is_dying():
+            return Run(Outcome.CRASHED, b"", said, "died")
         if status is None:
             return Run(Outcome.TIMED_OUT, b"", said, f"timed out after {self.timeout:g} s")
         if status == 0:
@@ -95,20 +108,22 @@ class Tool:
         if status < 0:
             return Run(Outcome.CRASHED, b"", said, f"died ({signal.strsignal(-status)})")
         # A shell reports its child's signal as 128 and up.
-        refused = status < 128 and "error:" in said and "Stack dump:" not in said
+        refused = status < 128 and "error:" in said and _DUMP not in errors
         outcome = Outcome.REFUSED if refused else Outcome.CRASHED
         return Run(outcome, b"", said, f"exited with status {status}")
 
 
 def _drain(
-    process: subprocess.Popen[bytes], pipes: dict[IO[bytes], bytearray], deadline: float, limit: int
+    process: subprocess.Popen[bytes],
+    pipes: dict[IO[bytes], bytearray],
+    is_enough: Callable[[], bool],
 ) -> bool:
-    """Read until the tool is done with its pipes. False if it ran out of time or room."""
+    """Read until the tool is done with its pipes. False if `is_enough` came first."""
     with selectors.DefaultSelector() as selector:
         for pipe, buffer in pipes.items():
             selector.register(pipe, selectors.EVENT_READ, buffer)
         while selector.get_map():
-            if time.monotonic() > deadline or sum(map(len, pipes.values())) > limit:
+            if is_enough():
                 return False
             # A child that the tool left running may hold the pipes open for ever.
             exited = process.poll() is not None

@@ -36,13 +36,14 @@ def _concerns(program: Program, settings: Settings, node: Node) -> bool:
     return stack.uses_stack(node) and any(stack.loop_heads(program, node))
 
 
-def _times_taken(context: Context, path: Path, counter: Term) -> tuple[Term, Cond]:
+def _times_taken(context: Context, path: Path, repeat: stack.Repeat) -> tuple[Term, Cond]:
     """How often `path` was taken so far, and when. What runs on one trip does not pile up."""
+    counter = repeat.counter
     facts = [
         f for f in context.reasoner.facts(path, counter) if smt.leaves(counter) <= smt.leaves(f)
     ]
-    # A loop's own bound holds on every trip before one that meets it.
-    if len(facts) < 2:
+    # A loop's own tests hold on every trip before one that meets them.
+    if len(facts) < 2 or set(facts) <= loops.own_tests(context.frame, repeat.head):
         return counter, True
     taken, period = smt.all_of(*facts), _period(facts, counter)
     times = smt.floor_div(counter + period - 1, period)
@@ -92,8 +93,9 @@ def _exceeds(context: Context, node: Node, each: Term) -> Excess | None:
     total = _total(frame, node, each)
     if total is not None and smt.bounds(total)[1] <= limit:
         return None
-    counters, path = [r.counter for r in stack.repeats(frame, node)], frame.path(node)
-    times, often = zip(*[_times_taken(context, path, c) for c in counters], strict=True)
+    repeats, path = list(stack.repeats(frame, node)), frame.path(node)
+    counters = [repeat.counter for repeat in repeats]
+    times, often = zip(*[_times_taken(context, path, r) for r in repeats], strict=True)
     hazard = smt.all_of(*often, smt.gt(each * smt.product(times), limit))
     witness = context.can(node, hazard, trusting=True)
     # Where trips shrink as they go, no one trip shows the total.

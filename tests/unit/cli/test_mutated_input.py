@@ -9,6 +9,10 @@ from support.tools import INPUTS
 
 import lowering
 from lowering.ir import bindings
+from lowering.kernels import kernel_args
+from lowering.lint import Options, lint
+from lowering.report import Status
+from lowering.verify import verify_pair
 
 MUTANTS = int(os.environ.get("INPUT_MUTANTS", "400"))
 SAMPLES = [path.read_text() for path in sorted(INPUTS.glob("*/*.mlir"))]
@@ -62,3 +66,20 @@ def test_mutants():
             ir.Module.parse(lowered, context)
             outcomes.add("lowered")
     assert outcomes == {"refused", "lowered"}
+
+
+def test_the_checkers_on_mutants():
+    """What the pass lowers is not refuted; anything else gets a report or a located error."""
+    rng, small, statuses = random.Random(6), [text for text in SAMPLES if len(text) < 3000], set()
+    for _ in range(MUTANTS // 4):
+        original = rng.choice(small)
+        text = mutate(rng, original)
+        try:
+            lint(text, Options("opencl", stack_report=True))
+            kernel_args(text, "sm_80")
+            source, lowered = lowering.Source(text), lowering.lower(text)
+            assert verify_pair(source, lowering.Source(lowered)).status != Status.FINDINGS, text
+            statuses.add(verify_pair(source, lowering.Source(mutate(rng, lowered))).status)
+        except lowering.Error as error:
+            assert all(finding.position for finding in error.findings), text
+    assert statuses >= {Status.OK, Status.FINDINGS}

@@ -87,7 +87,7 @@ REQUESTS = """func.func @f() {
         ("cuda-driver", False, [2, 3, 8]),
         ("cuda-driver", True, [2, 3, 4, 8, 9]),
         ("cuda", False, [3, 8]),
-        ("hip", False, [8]),
+        ("hip", False, [3, 8]),
         ("sycl", False, [8]),
         ("level-zero", False, [2, 3, 8]),
         ("opencl", False, [2, 8]),
