@@ -7,8 +7,14 @@ use_venv() {
     echo "setting up $venv" >&2
     [ -x "$venv/bin/pip" ] || "${PYTHON:-python3}" -m venv "$venv" >&2
     "$venv/bin/python" -m pip install --quiet --editable "$root${1:+[$1]}" >&2 </dev/null
+    compile_sources
     cp "$root/pyproject.toml" "$stamp"
   fi
   PATH="$venv/bin:$PATH"
   export PATH
+}
+
+# An editable install is not compiled, and PYTHONDONTWRITEBYTECODE would keep it so.
+compile_sources() {
+  "$venv/bin/python" -m compileall -q "$root/lowering" >&2
 }
