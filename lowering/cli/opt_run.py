@@ -18,14 +18,12 @@ from lowering.convert.options import Emit, Options
 from lowering.convert.pass_text import PASS_NAME, steps_of
 from lowering.convert.pipeline import Pipeline
 from lowering.convert.types import Targets
-from lowering.ir import bindings, printing
+from lowering.ir import bindings
 from lowering.ir.forking import core_count
 from lowering.ir.output import write_file
 from lowering.ir.printing import Style
 from lowering.ir.source import Source
 from lowering.report import Error, Finding
-
-_BYTES_WORTH_A_CORE = 150_000
 
 
 def lower_file(args: argparse.Namespace) -> int:
@@ -89,13 +87,9 @@ class _Job:
         if args.split_input_file is None:
             keep_until_exit(pipeline)
         try:
-            if self._suits_slices(source):
-                from lowering.cli.opt_slices import lower_in_slices
-
-                cores = min(self._cores, 1 + len(source.data) // _BYTES_WORTH_A_CORE)
-                if output := lower_in_slices(pipeline, pipeline.parse(self._context), cores):
-                    return output
-            return compile_source(pipeline, self._context, args.emit, self._style, self._steps)
+            return compile_source(
+                pipeline, self._context, args.emit, self._style, self._steps, self._cores
+            )
         finally:
             for stage, seconds in pipeline.seconds.items():
                 self.seconds[stage] += seconds
@@ -105,16 +99,6 @@ class _Job:
         emit: Emit = "mlir" if self._args.emit == "mlir" else "llvm-dialect"
         pipeline = Pipeline(source, self._options, targets=self._targets)
         return compile_source(pipeline, self._context, emit, Style(debug_info=True), self._steps)
-
-    def _suits_slices(self, source: Source) -> bool:
-        is_plain = self._style == Style() and self._args.emit == "mlir" and not self._steps
-        return (
-            is_plain
-            and self._cores > 1
-            and len(source.data) > _BYTES_WORTH_A_CORE
-            and not self._options.trace_zero_size
-            and printing.needs_no_aliases(source.data)
-        )
 
     def lower(self, source: Source) -> tuple[bytes, list[Finding]]:
         """The output, which is empty after an error, and every diagnostic."""

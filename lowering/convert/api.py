@@ -17,14 +17,16 @@ from lowering.convert.pass_text import PASS_NAME, Step
 from lowering.convert.pipeline import Pipeline
 from lowering.convert.rewriter import Rewriter
 from lowering.convert.types import Targets
-from lowering.ir import bindings, printing
+from lowering.ir import aliases, bindings, printing
 from lowering.ir.source import STDIN_NAME, Source
 from lowering.ir.target import MODULE_OPS
 from lowering.ir.types import UnsupportedError
+from lowering.ir.walk import body_of
 from lowering.report import Error
 
 _DEFAULTS = Options()
 _PLAIN = printing.Style()
+_BYTES_WORTH_A_CORE = 150_000
 
 
 def compile_source(
@@ -33,14 +35,24 @@ def compile_source(
     emit: Emit = "mlir",
     style: printing.Style = _PLAIN,
     steps: Sequence[Step] = (),
+    cores: int = 1,
 ) -> bytes:
-    """Parse, run `steps`, lower what they leave, and print."""
+    """Parse, run `steps`, lower what they leave, and print. Cores past the first are forks."""
     source = pipeline.source
     if emit not in get_args(Emit):
         raise Error(f"emit must be mlir, llvm-dialect or llvm-ir, not '{emit}'")
     if emit == "llvm-ir":
         bindings.require_22("emitting LLVM IR")
     shows_locations = style.debug_info or style.bytecode or pipeline.options.trace_zero_size
+    if style == _PLAIN and not steps and not aliases.may_be_other_than_affine(source.data):
+        # Where it prints the same, local scope is twice as fast.
+        style = printing.Style(local_scope=not aliases.may_be_affine(source.data))
+        cores = min(cores, 1 + len(source.data) // _BYTES_WORTH_A_CORE)
+        if cores > 1 and emit == "mlir" and not shows_locations:
+            from lowering.convert.slices import lower_in_slices
+
+            if output := lower_in_slices(pipeline, context, style, cores):
+                return output
     module = pipeline.parse(context, shows_locations=shows_locations)
     pipeline.run(module, steps)
     if emit != "mlir":
@@ -53,8 +65,6 @@ def compile_source(
         pipeline.lower(module)
         pipeline.verify(module)
     with pipeline.stage("output"):
-        if style == _PLAIN and not steps and printing.needs_no_aliases(source.data):
-            style = printing.Style(local_scope=True)
         return printing.render(module, style, input_bytes=len(source.data))
 
 
@@ -65,10 +75,17 @@ def lower(
     emit: Emit = "mlir",
     name: str = STDIN_NAME,
     allow_unregistered_dialects: bool = False,
+    jobs: int = 1,
 ) -> str:
-    """Lower MLIR text or bytecode, as `memref-opt` does. Raises `Error`, located in `name`."""
-    context = bindings.make_context(allow_unregistered=allow_unregistered_dialects)
-    return compile_source(Pipeline(Source(text, name), options), context, emit).decode()
+    """Lower MLIR text or bytecode, as `memref-opt` does. Raises `Error`, located in `name`.
+
+    With more `jobs` than one, a large module is shared with forked copies of this process.
+    """
+    if jobs < 1:
+        raise Error(f"the number of jobs must be at least 1, not {jobs}")
+    context = bindings.make_context(allow_unregistered=allow_unregistered_dialects, threads=False)
+    pipeline = Pipeline(Source(text, name), options)
+    return compile_source(pipeline, context, emit, cores=jobs).decode()
 
 
 def lower_module(module: ir.Module | ir.Operation, options: Options = _DEFAULTS) -> None:
@@ -137,13 +154,13 @@ def layout_of(
         parsed = _with_sizes(parsed, dynamic_sizes)
     # The pass itself works it out, in a function whose argument stands for every unknown.
     scratch = ir.Module.parse("func.func @f(%unknown: index) { return }", context)
-    block = scratch.body.operations[0].regions[0].blocks[0]
+    block = body_of(scratch.body.operations[0])
     b = Rewriter(options, _shared_targets)
     b.move_to(
         (
             ir.InsertionPoint.at_block_terminator(block),
             scratch.operation.location,
-            b.scopes.of(block),
+            b.scopes[block],
         )
     )
     unknown = b.index(block.arguments[0])

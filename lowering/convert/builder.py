@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias, TypeVar
 
 from mlir import ir
@@ -11,12 +11,12 @@ from mlir import ir
 from lowering.convert.scopes import Scope, Unit
 from lowering.convert.types import Attributes, IntType, Types
 from lowering.ir import llvm_types
-from lowering.ir.bindings import Template
 
 T = TypeVar("T")
 Site: TypeAlias = "tuple[ir.InsertionPoint, ir.Location, Scope]"
 
 _create = ir.Operation.create
+_Result = ir.OpResult
 _CONSTANT = "llvm.mlir.constant"
 CAST = "builtin.unrealized_conversion_cast"
 # Each predicate's number in llvm.icmp, and its meaning on numbers that we know.
@@ -127,38 +127,34 @@ class Builder:
 
     def value(self, operand: Operand, within: IntType | None = None) -> ir.Value:
         """The SSA value of an operand. Constants are shared throughout a scope."""
-        if type(operand) is ir.OpResult:
+        if type(operand) is _Result:
             return operand
-        if isinstance(operand, int):
-            within = within or self.types.index
-            scope = self.scope
-            found = scope.constants.get((operand, within))
-            if found is None:
-                literal = within.literal(operand)
-                found = scope.constants[operand, within] = _create(
-                    _CONSTANT, [within.type], None, literal, None, 0,
-                    self.location, scope.start or self.start_of(scope),
-                ).result  # fmt: skip
-            return found
         if type(operand) is Lazy:
             if operand.value is None:
                 operand.value = self.at(operand.site, operand.make, *operand.arguments)
                 # It may refer to its owner, and a cycle waits for the garbage collector.
                 del operand.make
             return operand.value
+        if isinstance(operand, int):
+            within = within or self.types.index
+            scope = self.scope
+            found = scope.constants.get((operand, within))
+            if found is None:
+                found = scope.constants[operand, within] = _create(
+                    _CONSTANT, within.results, None, within.literal(operand), None, 0,
+                    self.location, scope.start or self.start_of(scope),
+                ).result  # fmt: skip
+            return found
         return operand
 
-    def local(self, operands: Iterable[Operand]) -> list[ir.Value]:
-        """As `value`, but constants are emitted here, in order, where a reader will look."""
-        index, location, ip = self.types.index, self.location, self.ip
-        results, literal, values = [index.type], index.literal, []
-        for operand in operands:
-            if type(operand) is int:
-                op = _create(_CONSTANT, results, None, literal(operand), None, 0, location, ip)
-                values.append(op.result)
-            else:
-                values.append(self.value(operand))
-        return values
+    def local(self, operand: Operand) -> ir.Value:
+        """As `value`, but a constant is emitted here, where a reader will look."""
+        if type(operand) is not int:
+            return self.value(operand)
+        index = self.types.index
+        return _create(
+            _CONSTANT, index.results, None, index.literal(operand), None, 0, self.location, self.ip
+        ).result
 
     def binary(
         self,
@@ -169,35 +165,35 @@ class Builder:
         flags: str = "",
     ) -> ir.Value:
         within = within or self.types.index
-        left, right = self.value(left, within), self.value(right, within)
-        if not flags:
-            return self.op(name, within.type, [left, right])
-        templates = self.types.templates
-        template = templates.get((name, flags, within))
-        if template is None:
-            text = f"{name} %a0, %a1 overflow<{flags}> : {within.type}"
-            template = templates[name, flags, within] = Template(text, [within.type] * 2)
-        return template.create(left, right, self.location, self.ip)
+        if type(left) is not _Result:
+            left = self.value(left, within)
+        if type(right) is not _Result:
+            right = self.value(right, within)
+        if flags:
+            return within.flagged(name, flags).create(left, right, self.location, self.ip)
+        return _create(
+            name, within.results, [left, right], None, None, 0, self.location, self.ip
+        ).result
 
     def add(
         self, left: Operand, right: Operand, within: IntType | None = None, flags: str = ""
     ) -> Operand:
-        if isinstance(left, int):
-            if isinstance(right, int):
+        if type(left) is int:
+            if type(right) is int:
                 return (within or self.types.index).wrap(left + right)
             left, right = right, left
-        if isinstance(right, int) and right == 0:
+        if type(right) is int and right == 0:
             return left
         return self.binary("llvm.add", left, right, within, flags)
 
     def mul(
         self, left: Operand, right: Operand, within: IntType | None = None, flags: str = ""
     ) -> Operand:
-        if isinstance(left, int):
-            if isinstance(right, int):
+        if type(left) is int:
+            if type(right) is int:
                 return (within or self.types.index).wrap(left * right)
             left, right = right, left
-        if isinstance(right, int) and right in (0, 1):
+        if type(right) is int and 0 <= right <= 1:
             return left if right else 0
         return self.binary("llvm.mul", left, right, within, flags)
 
@@ -263,16 +259,8 @@ class Builder:
         base = self.value(pointer)
         if isinstance(count, int) and count == 0:
             return base
-        steps = self.value(count, within)
-        pointer_type = base.type
-        templates = self.types.templates
-        key = flags, element, pointer_type, within
-        template = templates.get(key)
-        if template is None:
-            signature = f"({pointer_type}, {steps.type}) -> {pointer_type}"
-            text = f"llvm.getelementptr {flags} %a0[%a1] : {signature}, {element}"
-            template = templates[key] = Template(text, [pointer_type, steps.type])
-        return template.create(base, steps, self.location, self.ip)
+        step = self.types.step(base.type, element, within or self.types.index, flags)
+        return step.create(base, self.value(count, within), self.location, self.ip)
 
     def load(self, type: ir.Type, address: ir.Value, hints: Attributes | None = None) -> ir.Value:
         return self.op("llvm.load", type, [address], hints)
@@ -288,12 +276,10 @@ class Builder:
         self, count: Operand, element: ir.Type, space: int = 0, alignment: int | None = None
     ) -> ir.Value:
         types = self.types
-        attributes = {"elem_type": types.type_attribute(element)}
-        if alignment:
-            attributes["alignment"] = types.attribute(f"{alignment} : i64")
         # On a target such as AMDGPU, generic pointers to the stack come only from a cast.
         stack_space = space or types.target.layout.alloca_space
-        slot = self.op("llvm.alloca", types.pointer(stack_space), self.local([count]), attributes)
+        attributes = types.alloca_attributes(element, alignment)
+        slot = self.op("llvm.alloca", types.pointer(stack_space), [self.local(count)], attributes)
         return slot if stack_space == space else self.into_space(slot, space)
 
     def into_space(self, pointer: Operand, space: int) -> ir.Value:
@@ -306,7 +292,10 @@ class Builder:
         return self.op("llvm.mlir.zero", type or self.types.generic_pointer)
 
     def extract(self, struct: ir.Value, type: ir.Type, *path: int) -> ir.Value:
-        return self.op("llvm.extractvalue", type, [struct], self.types.position(*path))
+        position = self.types.position(*path)
+        return _create(
+            "llvm.extractvalue", [type], [struct], position, None, 0, self.location, self.ip
+        ).result
 
     def struct(
         self, type: ir.Type, values: Sequence[ir.Value], positions: Sequence[Attributes]

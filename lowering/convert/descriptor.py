@@ -17,7 +17,8 @@ class Descriptor:
     """A ranked memref, defined at `site`."""
 
     __slots__ = (
-        "_first", "aligned", "allocated", "info", "offset", "site", "sizes", "strides", "struct",
+        "_first", "_last_access", "aligned", "allocated", "info", "offset", "site", "sizes",
+        "strides", "struct",
     )  # fmt: skip
 
     def __init__(
@@ -39,6 +40,7 @@ class Descriptor:
         self.strides = strides
         self.struct: Operand | None = None
         self._first: ir.Value | None = None
+        self._last_access: tuple[ir.Block, bool, Sequence[Operand], ir.Value] | None = None
 
     def viewed(
         self,
@@ -70,21 +72,29 @@ class Descriptor:
         self, b: Builder, indices: Sequence[Operand], *, in_bounds: bool = True
     ) -> ir.Value:
         """The address of an element. Indices that are `in_bounds` earn the no-wrap flags."""
-        first = self._first or self.first(b)
+        block, last = b.ip.block, self._last_access
+        # A store often follows a load of the same element.
+        if last and last[0] == block and last[1] == in_bounds and last[2] == indices:
+            return last[3]
+        address = self._first or self.first(b)
         # Each partial sum is the distance between two elements, so none wraps as a signed number.
         # As an unsigned one it does, once a stride is negative.
         forward = True
         is_identity = self.info.facts.is_identity
+        no_wrap = _NO_WRAP[in_bounds]
         distance: Operand = 0
         for index, stride in zip(indices, self.strides, strict=True):
-            if isinstance(index, int) and index == 0:
+            if type(index) is int and index == 0:
                 continue
-            steps_forward = is_identity or (isinstance(stride, int) and stride >= 0)
+            steps_forward = is_identity or (type(stride) is int and stride >= 0)
             forward = forward and steps_forward
-            term = b.mul(index, stride, None, _NO_WRAP[steps_forward] if in_bounds else "")
-            distance = b.add(distance, term, None, _NO_WRAP[forward] if in_bounds else "")
-        flags = (bindings.INBOUNDS_NUW if forward else "inbounds") if in_bounds else ""
-        return b.advance(first, distance, self.info.element.type, flags)
+            term = b.mul(index, stride, None, no_wrap[steps_forward])
+            distance = b.add(distance, term, None, no_wrap[forward])
+        if type(distance) is not int or distance:
+            step = self.info.element.step(_STEP_FLAGS[in_bounds][forward])
+            address = step.create(address, b.value(distance), b.location, b.ip)
+        self._last_access = block, in_bounds, indices, address
+        return address
 
     def packed(self, b: Builder) -> Operand:
         """The struct, which is built when it is first needed."""
@@ -130,7 +140,9 @@ def pack_fields(b: Builder, info: MemRefInfo, fields: Sequence[ir.Value]) -> ir.
     return b.struct(type, fields, b.types.descriptor_positions(rank))
 
 
-_NO_WRAP = {True: "nsw, nuw", False: "nsw"}
+# By whether the indices are in bounds, and then by whether every step is forward.
+_NO_WRAP = ("", ""), ("nsw", "nsw, nuw")
+_STEP_FLAGS = ("", ""), ("inbounds", bindings.INBOUNDS_NUW)
 
 
 def _stated(stated: Sequence[int | None], computed: Sequence[Operand]) -> list[Operand]:

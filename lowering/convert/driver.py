@@ -8,6 +8,7 @@ from typing import NamedTuple
 from mlir import ir
 
 from lowering.convert.builder import Site
+from lowering.convert.descriptor import Descriptor, Unranked
 from lowering.convert.options import Options
 from lowering.convert.rewriter import Lowered, Rewriter
 from lowering.convert.rules import RULES, TERMINATORS
@@ -19,6 +20,8 @@ from lowering.ir.walk import top_level_ops
 
 Work = list[tuple[ir.Operation, str]]
 Replacements = list[tuple[ir.Value, Lowered]]
+
+_PRE_ORDER, _ADVANCE = ir.WalkOrder.PRE_ORDER, ir.WalkResult.ADVANCE
 
 
 class Problem(NamedTuple):
@@ -41,26 +44,30 @@ class _Driver:
     def __init__(self, b: Rewriter) -> None:
         self.b = b
         self.problems: list[Problem] = []
-        self._is_wanted: dict[str, bool] = {}
+        self._work: Work = []
+        self._returns: Work = []
+        # For each op name: where such ops are collected, if they are.
+        self._lists: dict[str, Work | None] = {"func.return": self._returns}
         self._has_met_gpu_ops = False
 
     def collect(self, root: ir.Operation) -> Work:
-        work: Work = []
-        is_wanted, advance = self._is_wanted, ir.WalkResult.ADVANCE
+        """The ops to lower, until the next call."""
+        self._work.clear()
+        self._returns.clear()
+        root.walk(self._visit, _PRE_ORDER)
+        return self._without_foreign_gpu_ops(self._work) if self._has_met_gpu_ops else self._work
 
-        def visit(op: ir.Operation) -> ir.WalkResult:
-            name = op.name
-            wanted = is_wanted.get(name)
-            if wanted is None:
-                wanted = name.startswith(("memref.", "gpu.")) and name not in TERMINATORS
-                is_wanted[name] = wanted
-                self._has_met_gpu_ops |= name.startswith("gpu.")
-            if wanted:
-                work.append((op, name))
-            return advance
-
-        root.walk(visit, ir.WalkOrder.PRE_ORDER)
-        return self._without_foreign_gpu_ops(work) if self._has_met_gpu_ops else work
+    def _visit(self, op: ir.Operation) -> ir.WalkResult:
+        name = op.name
+        try:
+            found = self._lists[name]
+        except KeyError:
+            is_wanted = name.startswith(("memref.", "gpu.")) and name not in TERMINATORS
+            found = self._lists[name] = self._work if is_wanted else None
+            self._has_met_gpu_ops |= name.startswith("gpu.")
+        if found is not None:
+            found.append((op, name))
+        return _ADVANCE
 
     def _without_foreign_gpu_ops(self, work: Work) -> Work:
         names = {name for _, name in work if name.startswith("gpu.")}
@@ -74,7 +81,8 @@ class _Driver:
 
     def lower(self, work: Work) -> None:
         b = self.b
-        scope_of, lowered = b.scopes.of, b.lowered
+        lowered, scopes = b.lowered, b.scopes
+        b.returned = {value for op, _ in self._returns for value in op.operands}
         # A new operand would change the hash of an op in `gpu_order`.
         replaces_at_once = not b.gpu_order
         waiting: list[tuple[ir.Operation, Site, Replacements | Deferred]] = []
@@ -82,7 +90,7 @@ class _Driver:
             location = b.location = op.location
             try:
                 ip = b.ip = ir.InsertionPoint(op)
-                scope = b.scope = scope_of(ip.block)
+                scope = b.scope = scopes[ip.block]
                 b.types = scope.unit.types
                 values = RULES.get(name, _unknown_op)(op, b)
             except UnsupportedError as error:
@@ -107,27 +115,29 @@ class _Driver:
                 lowered[old] = values
             waiting.append((op, (ip, location, scope), rest))
         # Users go before what they use, so a use that is left belongs to an op that is not ours.
-        for op, site, rest in reversed(waiting):
-            b.move_to(site)
+        while waiting:
+            op, site, rest = waiting.pop()
             if isinstance(rest, Deferred):
+                b.move_to(site)
                 result = rest.finish()
                 rest = [] if result is None else [(op.result, result)]
             for old, new in rest:
-                self._replace(old, new)
+                if next(old.uses, None) is not None:
+                    b.move_to(site)
+                    old.replace_all_uses_with(self._stand_in(new, old.type))
             op.erase()
         b.finish_function()
 
-    def _replace(self, old: ir.Value, new: Lowered) -> None:
-        if next(old.uses, None) is None:
-            return
+    def _stand_in(self, lowered: Lowered, type: ir.Type) -> ir.Value:
+        """A value of the source's type, for the ops that are not ours."""
         b = self.b
-        value, type = b.to_llvm(new), old.type
+        if isinstance(lowered, (Descriptor, Unranked)):
+            return b.bridge(lowered.pack(b), type)
+        value = b.value(lowered)
         if isinstance(type, ir.IndexType):
             # Beside its definition, it stays a valid symbol for the affine ops that use it.
-            value = b.cast_once(value, type)
-        elif value.type != type:
-            value = b.bridge(value, type)
-        old.replace_all_uses_with(value)
+            return b.cast_once(value, type)
+        return value if value.type == type else b.bridge(value, type)
 
 
 def _unknown_op(op: ir.Operation, b: Rewriter) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -11,7 +12,7 @@ from lowering.convert import functions, tracing
 from lowering.convert.builder import Condition, Operand
 from lowering.convert.descriptor import Descriptor
 from lowering.convert.layout import byte_count
-from lowering.convert.options import ZeroSize
+from lowering.convert.options import Options, ZeroSize
 from lowering.convert.rewriter import Rewriter
 from lowering.convert.types import Element, IntType, MemRefInfo
 from lowering.ir.types import UnsupportedError
@@ -27,8 +28,8 @@ class Allocator(NamedTuple):
     aligns: bool = False
 
 
-def host_allocator(b: Rewriter) -> Allocator:
-    options = b.options
+@functools.cache
+def host_allocator(options: Options) -> Allocator:
     aligns = options.use_aligned_alloc
     if options.use_generic_functions:
         allocate = "_mlir_memref_to_llvm_aligned_alloc" if aligns else "_mlir_memref_to_llvm_alloc"

@@ -6,13 +6,14 @@ from mlir import ir
 
 from lowering.convert.pipeline import Pipeline
 from lowering.convert.widths import join_index_widths
+from lowering.ir.walk import body_of
 
 # The oldest that can release the stack.
 _DEFAULT_TARGET = '[#nvvm.target<chip = "sm_52", features = "+ptx73">]'
 
 
 def _gpu_modules(module: ir.Operation) -> list[ir.Operation]:
-    children = (child.operation for child in module.regions[0].blocks[0].operations)
+    children = (child.operation for child in body_of(module).operations)
     return [child for child in children if child.name == "gpu.module"]
 
 

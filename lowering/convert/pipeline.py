@@ -55,8 +55,11 @@ class Pipeline:
         finally:
             self.seconds[name] = self.seconds.get(name, 0) + time.perf_counter() - start
 
-    def parse(self, context: ir.Context, *, shows_locations: bool = False) -> ir.Operation:
-        parse = self.source.parse_with_file_name if shows_locations else self.source.parse
+    def parse(
+        self, context: ir.Context, piece: Source | None = None, *, shows_locations: bool = False
+    ) -> ir.Operation:
+        source = piece or self.source
+        parse = source.parse_with_file_name if shows_locations else source.parse
         with self.stage("parser"):
             # Kept, so that a command can exit without spending time on freeing it.
             self.module = parse(context)
@@ -76,10 +79,11 @@ class Pipeline:
         if problems:
             raise Error(*(Finding(text, self.source.position(place)) for place, text in problems))
 
-    def verify(self, op: ir.Operation) -> None:
+    def verify(self, *ops: ir.Operation) -> None:
         if self.verifies:
             with self.stage("verifier"):
-                op.verify()
+                for op in ops:
+                    op.verify()
 
     def run_mlir_passes(self, op: ir.Operation, passes: Sequence[str]) -> None:
         text, context = ",".join(passes), op.context

@@ -15,7 +15,7 @@ from lowering.convert.widths import join_index_widths
 from lowering.ir import bindings
 from lowering.ir.target import Target
 from lowering.ir.types import UnsupportedError
-from lowering.ir.walk import operations_in, top_level_ops
+from lowering.ir.walk import body_of, operations_in, top_level_ops
 from lowering.report import Error, Finding
 
 Prefixes = str | tuple[str, ...]
@@ -62,7 +62,7 @@ class _Program:
         self._names = {name for _, names in self._functions for name in names}
 
     def keep_host_functions(self) -> None:
-        self._functions = [pair for pair in self._functions if pair[0].parent.name != "gpu.module"]
+        self._functions = [pair for pair in self._functions if _is_on_host(pair[0])]
 
     def has(self, prefixes: Prefixes) -> bool:
         return any(name.startswith(prefixes) for name in self._names)
@@ -76,13 +76,16 @@ class _Program:
             self.pipeline.run_mlir_passes(function, passes)
 
     def on_host_functions(self, prefixes: Prefixes, *passes: str) -> None:
-        for function in self.functions_with(prefixes):
-            if function.parent.name != "gpu.module":
-                self.pipeline.run_mlir_passes(function, passes)
+        for function in filter(_is_on_host, self.functions_with(prefixes)):
+            self.pipeline.run_mlir_passes(function, passes)
 
     def on_module(self, prefixes: Prefixes, *passes: str) -> None:
         if self.has(prefixes):
             self.pipeline.run_mlir_passes(self.module, passes)
+
+
+def _is_on_host(function: ir.Operation) -> bool:
+    return bool(function.parent.name != "gpu.module")
 
 
 def _expand_to_loops(program: _Program) -> None:
@@ -158,9 +161,7 @@ def _refuse_leftovers(pipeline: Pipeline, operations: Iterable[ir.Operation]) ->
 
 def to_llvm_ir(pipeline: Pipeline, module: ir.Operation) -> str:
     """Translate a module that is all LLVM dialect."""
-    nested = [
-        op for op in module.regions[0].blocks[0].operations if op.operation.name == "builtin.module"
-    ]
+    nested = [op for op in body_of(module).operations if op.operation.name == "builtin.module"]
     if nested:
         places = (pipeline.source.position(op.location) for op in nested)
         raise Error(*(Finding("LLVM IR has no nested modules", place) for place in places))

@@ -28,6 +28,8 @@ class Rewriter(Builder):
         self.lowered: dict[ir.Value, Lowered] = {}
         # Whether an allocated pointer is null, where the `null` policy has settled that.
         self.is_null: dict[ir.Value, bool] = {}
+        # What the function returns.
+        self.returned: set[ir.Value] = set()
         # The gpu ops of the function, numbered in order.
         self.gpu_order: dict[ir.Operation, int] = {}
         self._static_layouts: dict[tuple[MemRefInfo, int], Layout] = {}
@@ -36,7 +38,7 @@ class Rewriter(Builder):
     def finish_function(self) -> None:
         self.stack.release_loops(self)
         self.erase_markers()
-        self.scopes.forget_blocks()
+        self.scopes.clear()
         self.lowered.clear()
         self.is_null.clear()
 
@@ -88,7 +90,7 @@ class Rewriter(Builder):
         if found is None:
             info, owner = self.info(value), value.owner
             kind = Descriptor if info.facts.ranked else Unranked
-            scope = self.scopes.of(owner if isinstance(owner, ir.Block) else block_of(owner))
+            scope = self.scopes[owner if isinstance(owner, ir.Block) else block_of(owner)]
             struct = self._cast_after(owner, value, info.struct)
             if isinstance(owner, ir.Block) and owner == scope.block:
                 ip = self.start_of(scope)
@@ -112,11 +114,6 @@ class Rewriter(Builder):
             return value
         info = self.types.memref(source_type)
         return (Descriptor if info.facts.ranked else Unranked).unpack(self, info, value)
-
-    def to_llvm(self, lowered: Lowered) -> ir.Value:
-        if isinstance(lowered, (Descriptor, Unranked)):
-            return lowered.pack(self)
-        return self.value(lowered)
 
     def operand(self, value: ir.Value) -> ir.Value:
         """Any source value, as one LLVM value."""
@@ -143,7 +140,7 @@ class Rewriter(Builder):
             converted = self.bridge(value, type)
             converted.owner.move_after(owner)
             return converted
-        scope = self.scopes.of(owner)
+        scope = self.scopes[owner]
         is_entry = owner == scope.block
         ip = self.start_of(scope) if is_entry else ir.InsertionPoint.at_block_begin(owner)
         return self.bridge(value, type, ip)

@@ -11,6 +11,7 @@ from lowering.convert.options import Options
 from lowering.convert.types import IntType, Targets, Types
 from lowering.ir.target import MODULE_OPS
 from lowering.ir.types import holds_memrefs
+from lowering.ir.walk import body_of
 
 # What joins a number to the name of a symbol that we add, when the plain name is taken.
 RENAMED = ".v"
@@ -40,10 +41,6 @@ TRANSPARENT = STACK_FRAMES | {
 
 def block_of(op: ir.Operation) -> ir.Block:
     return ir.InsertionPoint(op).block
-
-
-def body_of(op: ir.Operation) -> ir.Block:
-    return op.regions[0].blocks[0]
 
 
 def enclosing(block: ir.Block) -> Iterator[tuple[ir.Block, ir.Operation]]:
@@ -116,44 +113,41 @@ class Scope:
         self.start: ir.InsertionPoint | None = None
 
 
-class Scopes:
-    """Finds the scope of a block."""
+class Scopes(dict[ir.Block, Scope]):
+    """The scope of each block, found on first use."""
 
     def __init__(self, options: Options, targets: Targets) -> None:
         self._options = options
         self._targets = targets
-        self._scopes: dict[ir.Block, Scope] = {}
         self._units: dict[ir.Block, Unit] = {}
 
-    def of(self, block: ir.Block) -> Scope:
-        scopes = self._scopes
-        scope = scopes.get(block)
-        unseen = []
+    def __missing__(self, block: ir.Block) -> Scope:
+        scope, unseen = None, []
         while scope is None:
             unseen.append(block)
             owner = block.owner.operation
             if owner.name in TRANSPARENT:
-                block = ir.InsertionPoint(owner).block
-                scope = scopes.get(block)
+                block = block_of(owner)
+                scope = self.get(block)
+            elif (entry := block.region.blocks[0]) == block:
+                scope = self._new_scope(block, owner)
             else:
-                entry = block.region.blocks[0]
-                scope = scopes[entry] = scopes.get(entry) or self._new_scope(entry, owner)
+                scope = self[entry]
         for inner in unseen:
-            scopes[inner] = scope
+            self[inner] = scope
         return scope
-
-    def forget_blocks(self) -> None:
-        self._scopes.clear()
 
     def _new_scope(self, entry: ir.Block, op: ir.Operation) -> Scope:
         hides_symbols = is_on_device = False
+        body = entry
         while (name := op.name) not in MODULE_OPS:
             # MLIR must assume that an unknown op with one region has a symbol table of its own.
             if name != "func.func" and len(op.regions) == 1:
                 hides_symbols |= not op.context.is_registered_operation(name)
                 is_on_device |= name == "gpu.launch"
-            op = op.parent
-        unit = self._units.get(body := body_of(op))
+            body = block_of(op)
+            op = body.owner.operation
+        unit = self._units.get(body)
         if unit is None:
             types = self._targets.types_at(op, self._options.index_bitwidth)
             unit = self._units[body] = Unit(op, types, self._options)

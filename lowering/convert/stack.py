@@ -8,8 +8,8 @@ from mlir import ir
 
 from lowering.convert import lifetimes
 from lowering.convert.builder import Builder, Operand, Site
-from lowering.convert.scopes import PARALLEL_LOOPS, STACK_FRAMES, block_of, body_of, enclosing
-from lowering.ir.walk import operations_in
+from lowering.convert.scopes import PARALLEL_LOOPS, STACK_FRAMES, block_of, enclosing
+from lowering.ir.walk import body_of, operations_in
 
 Slot = Callable[[Operand, ir.Type], ir.Value]
 

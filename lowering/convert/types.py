@@ -23,9 +23,11 @@ class IntType:
     def __init__(self, width: int, context: ir.Context, *, is_index: bool = False) -> None:
         self.width = width
         self.type = ir.IntegerType.get_signless(width, context)
+        self.results = [self.type]
         self.max = (1 << (width - 1)) - 1
         self._literal_type = ir.IndexType.get(context) if is_index else self.type
         self.literal = functools.cache(self._literal)
+        self.flagged = functools.cache(self._flagged)
 
     def wrap(self, value: int) -> int:
         if -self.max <= value <= self.max:
@@ -38,6 +40,9 @@ class IntType:
     def _literal(self, value: int) -> Attributes:
         """The attributes of an `llvm.mlir.constant`."""
         return {"value": ir.IntegerAttr.get(self._literal_type, self.wrap(value))}
+
+    def _flagged(self, name: str, flags: str) -> Template:
+        return Template(f"{name} %a0, %a1 overflow<{flags}> : {self.type}", [self.type] * 2)
 
 
 class Element:
@@ -55,6 +60,10 @@ class Element:
         self._stated_alignment = self.alignment if is_understated else None
         self.space = types.target.address_space(memref)
         self.pointer = types.pointer(self.space)
+        # The getelementptr to an element, by its flags.
+        self.step = functools.cache(
+            functools.partial(types.step, self.pointer, self.type, types.index)
+        )
         # What tells apart the helpers for different elements.
         self.name = re.sub(r"\W+", "_", str(self.type)).strip("_")
         # Offsets from a pointer are signed, both as index and inside getelementptr.
@@ -94,7 +103,8 @@ class Types:
         self.integer = functools.cache(self._integer)
         self.convert = functools.cache(self._convert)
         self.memref = functools.cache(self._memref)
-        self.type_attribute = functools.cache(lambda type: ir.TypeAttr.get(type, context))
+        self.alloca_attributes = functools.cache(self._alloca_attributes)
+        self.step = functools.cache(self._step)
         self.position = functools.cache(self._position)
         self.descriptor = functools.cache(self._descriptor)
         self.descriptor_positions = functools.cache(self._descriptor_positions)
@@ -104,7 +114,6 @@ class Types:
         self.bool = self.integer(1)
         self.byte = self.parse("i8")
         self.generic_pointer = self.pointer(0)
-        self.templates: dict[Hashable, Template] = {}
         # Helpers that call nothing, to copy into the next module that needs them.
         self.helpers: dict[Hashable, ir.Operation] = {}
         self._elements: dict[tuple[ir.Type, ir.Attribute | None], Element] = {}
@@ -113,6 +122,15 @@ class Types:
         op = ir.Operation.parse(op_text, context=self.context)
         named = (op.attributes[n] for n in range(len(op.attributes)))
         return {attribute.name: attribute.attr for attribute in named}
+
+    def _alloca_attributes(self, element: ir.Type, alignment: int | None) -> Attributes:
+        aligned = {"alignment": self.attribute(f"{alignment} : i64")} if alignment else {}
+        return {"elem_type": ir.TypeAttr.get(element, self.context), **aligned}
+
+    def _step(self, pointer: ir.Type, element: ir.Type, count: IntType, flags: str) -> Template:
+        signature = f"({pointer}, {count.type}) -> {pointer}"
+        text = f"llvm.getelementptr {flags} %a0[%a1] : {signature}, {element}"
+        return Template(text, [pointer, count.type])
 
     def _integer(self, width: int) -> IntType:
         return self.index if width == self.index.width else IntType(width, self.context)

@@ -27,7 +27,7 @@ def join_index_widths(root: ir.Operation, pipeline: Pipeline) -> None:
             continue
         if _only_widths_differ(middle.type):
             ip = ir.InsertionPoint(op)
-            b.move_to((ip, op.location, scopes.of(ip.block)))
+            b.move_to((ip, op.location, scopes[ip.block]))
             op.result.replace_all_uses_with(_resized(b, first.operands[0], wanted))
 
 

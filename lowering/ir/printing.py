@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import io
-import re
 from typing import NamedTuple
 
 from mlir import ir
@@ -12,9 +11,6 @@ from lowering.ir import bindings
 
 # Past this much input, printing through a file pays for creating one.
 LARGE_INPUT_BYTES = 50_000
-
-_ALIASED = b"affine_", b"dense_resource", b"distinct[", b"tuple<", b"{-#", b"ML\xefR"
-_NEVER_ALIASED = {b"arith", b"dlti", b"gpu", b"vector", b"nvvm", b"rocdl", b"linalg"}
 
 
 class Style(NamedTuple):
@@ -45,9 +41,3 @@ def render(op: ir.Operation, style: Style, input_bytes: int = 0) -> bytes:
     with tempfile.NamedTemporaryFile() as file:
         bindings.print_to_path(op, file.name, **flags)
         return file.read() + ending
-
-
-def needs_no_aliases(text: bytes) -> bool:
-    """Whether IR parsed from `text` prints the same in local scope, which is twice as fast."""
-    dialects = {match for mark in b"#!" for match in re.findall(b"%c([a-z_]+)[.<]" % mark, text)}
-    return dialects <= _NEVER_ALIASED and not any(word in text for word in _ALIASED)

@@ -52,9 +52,11 @@ def memref_of(type: ir.Type) -> MemRef:
     """Read a memref type. Callers that meet a type often should cache the result."""
     if isinstance(type, ir.UnrankedMemRefType):
         return MemRef(type, type.element_type, type.memory_space, False, (), (), None, False)
-    if type.rank > limits.MAX_RANK:
+    shape = tuple(type.shape)
+    if len(shape) > limits.MAX_RANK:
         raise UnsupportedError(f"rank {type.rank} is over the limit of {limits.MAX_RANK}")
-    shape = tuple([None if size == DYNAMIC else size for size in type.shape])
+    if DYNAMIC in shape:
+        shape = tuple(map(static, shape))
     layout = type.layout
     is_identity = isinstance(layout, ir.AffineMapAttr) and _is_identity(layout)
     if is_identity:

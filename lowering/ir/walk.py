@@ -9,6 +9,10 @@ from mlir import ir
 from lowering.ir.target import MODULE_OPS
 
 
+def body_of(op: ir.Operation) -> ir.Block:
+    return op.regions[0].blocks[0]
+
+
 def operations_in(root: ir.Operation) -> list[ir.Operation]:
     """`root` and every op inside it, each before those that it contains."""
     found: list[ir.Operation] = []
@@ -28,6 +32,6 @@ def top_level_ops(roots: Iterable[ir.Operation]) -> Iterator[ir.Operation]:
     while pending:
         op = pending.pop().operation
         if op.name in MODULE_OPS:
-            pending += list(op.regions[0].blocks[0].operations)[::-1]
+            pending += list(body_of(op).operations)[::-1]
         else:
             yield op

@@ -18,9 +18,9 @@ def element_address(
 ) -> tuple[ir.Value, Element]:
     """For an op whose operands from `position` on are a memref and its indices."""
     operands = op.operands
-    memref = b.ranked(operands[position])
-    start = position + 1
-    indices = [b.index(operands[n]) for n in range(start, start + len(memref.sizes))]
+    memref, indices = b.ranked(operands[position]), []
+    for dimension in range(len(memref.sizes)):
+        indices.append(b.index(operands[position + 1 + dimension]))
     return memref.address(b, indices, in_bounds=in_bounds), memref.info.element
 
 

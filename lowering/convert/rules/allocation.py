@@ -10,7 +10,7 @@ from lowering.convert.descriptor import Descriptor, pack_fields
 from lowering.convert.layout import Layout, byte_count
 from lowering.convert.rewriter import Rewriter
 from lowering.convert.rules.registry import Deferred, lowers
-from lowering.convert.scopes import body_of
+from lowering.ir.walk import body_of
 
 
 @lowers("memref.alloca")
@@ -21,15 +21,14 @@ def alloca(op: ir.Operation, b: Rewriter) -> Descriptor:
     requested = heap.requested_alignment(op)
     layout = b.new_layout(info, op.operands)
     offset, sizes, strides, count = layout
-    is_returned = any(use.owner.name == "func.return" for use in result.uses)
-    spelt = _spell_out(b, layout) if is_returned else None
+    spelt = _spell_out(b, layout) if result in b.returned else None
     alignment = element.alignment_to_state(requested)
     arguments = count, element.type, element.space, alignment
     elsewhere = b.stack.buffer_site(b, result, is_static=isinstance(count, int))
     pointer = b.at(elsewhere, b.alloca, *arguments) if elsewhere else b.alloca(*arguments)
     memref = Descriptor(b.site, info, pointer, pointer, offset, sizes, strides)
     if spelt is not None:
-        memref.struct = pack_fields(b, info, [pointer, pointer, *b.local([offset]), *spelt])
+        memref.struct = pack_fields(b, info, [pointer, pointer, b.local(offset), *spelt])
     return memref
 
 
@@ -39,7 +38,7 @@ def _spell_out(b: Rewriter, layout: Layout) -> list[ir.Value]:
     That is the sizes, and then the strides from the innermost. One that follows a stride of 1 is
     that dimension's size again, and has no constant of its own.
     """
-    sizes, strides = b.local(layout.sizes), []
+    sizes, strides = list(map(b.local, layout.sizes)), []
     repeated: Operand | None = None
     for dimension in range(len(sizes) - 1, -1, -1):
         stride = layout.strides[dimension]
@@ -47,7 +46,7 @@ def _spell_out(b: Rewriter, layout: Layout) -> list[ir.Value]:
         if is_constant and type(repeated) is int and stride == repeated:
             strides.append(sizes[dimension + 1])
         else:
-            strides += b.local([stride])
+            strides.append(b.local(stride))
         repeated = layout.sizes[dimension] if is_constant and stride == 1 else None
     return sizes + strides[::-1]
 
@@ -55,12 +54,14 @@ def _spell_out(b: Rewriter, layout: Layout) -> list[ir.Value]:
 @lowers("memref.alloc")
 def alloc(op: ir.Operation, b: Rewriter) -> Descriptor:
     alignment = heap.requested_alignment(op)
-    return heap.allocate(b, heap.host_allocator(b), b.info(op.result), op.operands, alignment)
+    return heap.allocate(
+        b, heap.host_allocator(b.options), b.info(op.result), op.operands, alignment
+    )
 
 
 @lowers("memref.dealloc")
 def dealloc(op: ir.Operation, b: Rewriter) -> None:
-    heap.free(b, heap.host_allocator(b), b.ranked(op.operands[0]))
+    heap.free(b, heap.host_allocator(b.options), b.ranked(op.operands[0]))
 
 
 @lowers("memref.realloc")
@@ -68,7 +69,7 @@ def realloc(op: ir.Operation, b: Rewriter) -> Descriptor:
     """Always a new buffer: C's realloc keeps no alignment, and size 0 is undefined for it."""
     operands = iter(op.operands)
     old = b.ranked(next(operands))
-    allocator, info = heap.host_allocator(b), b.info(op.result)
+    allocator, info = heap.host_allocator(b.options), b.info(op.result)
     new = heap.allocate(b, allocator, info, operands, heap.requested_alignment(op))
     old_size, new_size = old.sizes[0], new.sizes[0]
     if not any(isinstance(size, int) and size == 0 for size in (old_size, new_size)):

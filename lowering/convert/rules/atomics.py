@@ -16,7 +16,7 @@ from lowering.convert.rules.registry import Deferred, lowers
 from lowering.convert.types import Element
 from lowering.ir import bindings
 from lowering.ir.types import UnsupportedError
-from lowering.ir.walk import operations_in
+from lowering.ir.walk import body_of, operations_in
 
 # For each kind: llvm.atomicrmw's operation if it has one, and the op that computes the same.
 _KINDS = {
@@ -71,7 +71,7 @@ def generic_atomic_rmw(op: ir.Operation, b: Rewriter) -> Deferred:
     _swap_bits(b, element)
     if len(op.regions[0].blocks) != 1:
         raise UnsupportedError("its body must be one block")
-    body = op.regions[0].blocks[0]
+    body = body_of(op)
     for _, _, captured in _captures(op):
         b.types.convert(captured.type)
 

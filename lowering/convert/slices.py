@@ -1,0 +1,96 @@
+"""Lowers a large module on all cores: each parses, lowers and prints a run of its functions.
+
+The result is byte for byte what one core gives. Where that is in doubt, or on any error, nothing
+is returned, and the caller lowers the whole.
+"""
+
+from __future__ import annotations
+
+import itertools
+from typing import NamedTuple
+
+from mlir import ir
+
+from lowering.convert.pipeline import Pipeline
+from lowering.convert.scopes import RENAMED
+from lowering.ir import aliases, pieces, printing
+from lowering.ir.forking import map_forked
+from lowering.ir.walk import body_of
+from lowering.report import Error
+
+_LOCAL = printing.Style(local_scope=True)
+
+
+class _Printed(NamedTuple):
+    # The declarations and helpers that the slice adds, by name.
+    added: dict[str, bytes]
+    alias_definitions: bytes
+    module_line: bytes
+    body: bytes
+    # The top-level ops of the source that are in the slice, and those that it saw in all.
+    own_ops: int
+    all_ops: int
+
+
+def lower_in_slices(
+    pipeline: Pipeline, context: ir.Context, style: printing.Style, cores: int
+) -> bytes | None:
+    """The lowered module's text. Its only aliases must be affine, and `context` have no threads."""
+    data = pipeline.source.data
+    if len(cuts := pieces.cuts(data, cores)) < 3:
+        return None
+
+    def lower_slice(number: int) -> _Printed | None:
+        try:
+            return _lower(pipeline, context, pieces.Piece(data, *cuts[number : number + 2]), style)
+        except Error:
+            return None
+
+    parts = map_forked(lower_slice, len(cuts) - 1)
+    # A slice that missed an op took it for part of a function's body.
+    if parts is None or {part.all_ops for part in parts} != {sum(part.own_ops for part in parts)}:
+        return None
+    added: dict[str, bytes] = {}
+    for name, text in (item for part in parts for item in part.added.items()):
+        if RENAMED in name or aliases.may_be_affine(text) or added.setdefault(name, text) != text:
+            return None
+    definitions, bodies = aliases.merged([(part.alias_definitions, part.body) for part in parts])
+    return b"".join([definitions, parts[0].module_line, *added.values(), *bodies, b"}\n\n"])
+
+
+def _lower(
+    pipeline: Pipeline, context: ir.Context, piece: pieces.Piece, style: printing.Style
+) -> _Printed | None:
+    module = pipeline.parse(context, piece.source)
+    block = body_of(module)
+    own, others = piece.split(module)
+    # A value at the top level could be used in another slice.
+    if not own or any(len(op.results) for op in own):
+        return None
+    top = ir.InsertionPoint.at_block_begin(block)
+    divider = ir.Operation.create("builtin.module", regions=1, loc=module.location, ip=top)
+    elsewhere = ir.Block.create_at_start(divider.regions[0])
+    pipeline.lower(module, own)
+    added = list(itertools.takewhile(lambda op: op != divider, block.operations))
+    helpers = {
+        op.attributes["sym_name"].value: _indented(printing.render(op.operation, _LOCAL))
+        for op in added
+    }
+    for op in (*added, *others):
+        elsewhere.append(op)
+    divider.erase()
+    # The module as a whole lacks the symbols of the other slices.
+    pipeline.verify(*block.operations)
+    with pipeline.stage("output"):
+        text = printing.render(module, style, len(pipeline.source.data))
+    start = text.index(b"module") if text.startswith(b"#") else 0
+    body_start = text.index(b"\n", start) + 1
+    if b"#map" in text[start:body_start] or b"#set" in text[start:body_start]:
+        return None
+    body = text[body_start : text.rindex(b"}")]
+    counts = len(own), len(own) + len(others)
+    return _Printed(helpers, text[:start], text[start:body_start], body, *counts)
+
+
+def _indented(text: bytes) -> bytes:
+    return b"".join(b"  " + line for line in text.rstrip(b"\n").splitlines(keepends=True)) + b"\n"

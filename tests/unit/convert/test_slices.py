@@ -1,0 +1,112 @@
+"""A large module gives the same bytes on any number of cores."""
+
+import re
+
+import pytest
+from support.tools import INPUTS, MEMREF_OPT, run
+
+import lowering
+from lowering.convert import api, slices
+
+
+def repeated(extra="", copies=2):
+    bodies = [
+        re.search(r"^module \{\n(.*)^\}", path.read_text(), re.DOTALL | re.MULTILINE)
+        for path in sorted((INPUTS / "corpus").glob("*.mlir"))
+    ]
+    parts = [body[1] + extra for body in bodies if body] * copies
+    return [
+        re.sub(r"@(\w+)", rf"@\1_{n}", part).replace("NUMBER", str(n * n % 7))
+        for n, part in enumerate(parts)
+    ]
+
+
+PLAIN = "".join(repeated())
+ATOMIC = """  func.func @atomic(%m: memref<f32>) {
+    %0 = memref.generic_atomic_rmw %m[] : memref<f32> { ^b(%x: f32): memref.atomic_yield %x : f32 }
+    return
+  }
+"""
+AFFINE = """  func.func private @mapped() attributes {
+    a = affine_set<(i) : (i - NUMBER >= 0)>, b = affine_map<(i) -> (i + NUMBER)>, c = "\\"#map1"}
+"""
+CALLER = """  func.func @caller(%n: index) {
+    call @callee(%n) : (index) -> ()
+    return
+  }
+"""
+CALLEE = "  func.func @callee(%n: index) {\n    return\n  }\n"
+# To the eye, and to the cutter, the declaration is within the function.
+HIDDEN = """  func.func @f() {
+    return }
+    func.func private @malloc(i64) -> !llvm.ptr
+    func.func @g() { return
+  }
+"""
+
+
+@pytest.fixture
+def outputs(monkeypatch):
+    """What each attempt to slice gives, on input of any size."""
+    given, lower_in_slices = [], slices.lower_in_slices
+    monkeypatch.setattr(api, "_BYTES_WORTH_A_CORE", 1)
+    monkeypatch.setattr(
+        slices, "lower_in_slices", lambda *a: given.append(lower_in_slices(*a)) or given[-1]
+    )
+    return given
+
+
+SLICED = {
+    "plain": PLAIN,
+    "in a module": f"module @m attributes {{gpu.container_module}} {{\n{PLAIN}}}\n",
+    "crlf": PLAIN.replace("\n", "\r\n"),
+    "not indented": re.sub(r"(?m)^ +", "", PLAIN),
+    "a module each": "".join(f"module {{\n{part}}}\n" for part in repeated()),
+    "aliases": "".join(repeated(AFFINE)),
+    "a call across": CALLER + PLAIN + CALLEE,
+    "its own malloc": PLAIN + "  func.func private @malloc(index) -> !llvm.ptr\n",
+}
+WHOLE = {
+    "helpers of one name": "".join(repeated(ATOMIC)),
+    "a value across": f"%c = arith.constant 1 : index\n{PLAIN}%m = memref.alloc(%c) : memref<?xi8>",
+    "one nested module": f"module {{\nmodule {{\n{PLAIN}}}\n}}",
+    "a long comment first": f"// {'x' * 4 * len(PLAIN)}\nmodule {{\n{PLAIN}}}",
+    "a hidden symbol": PLAIN + HIDDEN,
+    "a map on the module": f"module attributes {{a.b = affine_map<() -> (9)>}} {{\n{PLAIN}}}",
+    "one line": PLAIN.replace("\n", " "),
+}
+
+
+@pytest.mark.parametrize("name", [*SLICED, *WHOLE])
+def test_same_output(name, outputs):
+    text = (SLICED | WHOLE)[name]
+    assert lowering.lower(text, jobs=3) == lowering.lower(text)
+    assert [output is not None for output in outputs] == [name in SLICED]
+
+
+@pytest.mark.parametrize(
+    ("first", "last"),
+    [
+        ("", "func.func @last() {\n  %0 = memref.alloca() : memref<tf32>\n  return\n}"),
+        ("", "func.func @last() {\n  %0 = memref.what\n}"),
+        (CALLER, CALLEE.replace("index", "i32")),
+        (CALLEE, CALLEE),
+    ],
+    ids=["not lowered", "not parsed", "a wrong call across", "a symbol twice"],
+)
+def test_same_error(first, last, outputs):
+    messages = []
+    for jobs in (1, 3):
+        with pytest.raises(lowering.Error) as error:
+            lowering.lower(first + PLAIN + last, jobs=jobs)
+        messages.append(str(error.value))
+    assert (messages[0], outputs) == (messages[1], [None])
+
+
+def test_the_command():
+    text = "".join(repeated(AFFINE, copies=10))
+    alone = run(MEMREF_OPT, "--mlir-disable-threading", stdin=text)
+    assert run(MEMREF_OPT, stdin=text).stdout == alone.stdout
+    done = run(MEMREF_OPT, stdin=f"{text}func.func @last() {{\n  what\n}}", status=1)
+    assert (done.stdout, done.stderr.count("error: ")) == ("", 1)
+    assert done.stderr.startswith(f"<stdin>:{text.count(chr(10)) + 2}:3: error: ")
