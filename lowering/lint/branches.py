@@ -103,6 +103,14 @@ def dominates(program: Program, above: Block, block: Block) -> bool:
     return above in graph.rank and around in graph.rank and graph.dominates(above, around)
 
 
+def is_inside(program: Program, block: Block, head: Block) -> bool:
+    """Whether `block` is in the loop that starts at `head`."""
+    if head is head.region[0]:
+        return head.owner is not None and any(around.owner is head.owner for around in block.nest())
+    around = next((b for b in block.nest() if b.region is head.region), None)
+    return around is not None and head in graph_of(program, head).heads_around(around)
+
+
 def returning_blocks(program: Program, region: list[Block]) -> list[Block]:
     """The blocks that hand control back to the op around them."""
     if len(region) < 2:

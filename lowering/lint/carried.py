@@ -10,7 +10,7 @@ from mlir import ir
 
 from lowering import smt
 from lowering.lint import arithmetic, cells, flow, memory
-from lowering.lint.branches import graph_of
+from lowering.lint.branches import is_inside
 from lowering.lint.cells import Held
 from lowering.lint.program import SEQUENTIAL, Block, Node, Program
 from lowering.lint.unknowns import is_unwieldy, terms_in, unknown, width_of
@@ -33,13 +33,6 @@ def initial(loop: Node, number: int) -> ir.Value:
     """What an `scf.for` or `affine.for` starts with; those operands come last."""
     operands = loop.op.operands
     return operands[len(operands) - len(loop.op.results) + number]
-
-
-def is_inside(program: Program, block: Block, head: Block) -> bool:
-    if head is head.region[0]:
-        return head.owner is not None and any(around.owner is head.owner for around in block.nest())
-    around = next((b for b in block.nest() if b.region is head.region), None)
-    return around is not None and head in graph_of(program, head).heads_around(around)
 
 
 def after(

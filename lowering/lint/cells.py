@@ -66,8 +66,7 @@ def before(program: Program, cell: Cell, node: Node) -> ir.Value | Held | None:
 def read_by(program: Program, load: Node) -> ir.Value | Held | None:
     """What a load straight from an allocation reads, in any call of its function."""
     buffer = load.op.operands[0]
-    made_by = program.definition(buffer)
-    if not isinstance(made_by, Node) or made_by.name not in ALLOCATIONS | {"llvm.alloca"}:
+    if program.maker(buffer, ALLOCATIONS | {"llvm.alloca"}) is None:
         return None
     if (index := memory.constant_index(program, load)) is None:
         return None

@@ -24,6 +24,7 @@ from lowering.smt.terms import Formula
 # and beyond that they share an allowance.
 _ALWAYS_FOLLOWED = 2
 _SPARE_VISITS = 5000
+_TOO_MANY = "there are too many different calls to follow"
 _CHECKS_BEFORE_A_SCREEN = 16
 
 
@@ -59,6 +60,9 @@ class Contexts:
             caller, call = pending.pop()
             if call.callee is None or call.callee not in self._leading:
                 continue
+            is_extra = self._visits[call] >= _ALWAYS_FOLLOWED
+            if is_extra and _TOO_MANY in self.skipped:
+                continue
             try:
                 if caller.path(call).is_dead:
                     continue
@@ -71,9 +75,9 @@ class Contexts:
                 if likeness in self._seen:
                     continue
                 self._visits[call] += 1
-                self._spare -= self._visits[call] > _ALWAYS_FOLLOWED
-                if self._spare < 0 and self._visits[call] > _ALWAYS_FOLLOWED:
-                    raise UnsupportedError("there are too many different calls to follow")
+                self._spare -= is_extra
+                if is_extra and self._spare < 0:
+                    raise UnsupportedError(_TOO_MANY)
             except UnsupportedError as error:
                 self.skipped.setdefault(str(error), call)
                 continue

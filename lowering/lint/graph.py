@@ -1,4 +1,4 @@
-"""Order, dominators and loops of a directed graph, without recursion."""
+"""Order and dominators of a directed graph, without recursion."""
 
 from __future__ import annotations
 

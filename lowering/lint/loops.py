@@ -11,7 +11,7 @@ from lowering import smt
 from lowering.ir.types import static
 from lowering.lint import carried, flow, guards
 from lowering.lint.arithmetic import extreme
-from lowering.lint.branches import graph_of
+from lowering.lint.branches import graph_of, is_inside
 from lowering.lint.program import SEQUENTIAL, Block, Node
 from lowering.lint.unknowns import size_limit, width_of
 from lowering.lint.world import Kind, Memref
@@ -239,7 +239,7 @@ def varying(frame: Frame, head: Block, test: Cond, *counters: Term) -> set[Kind]
 def is_within(frame: Frame, block: Block, outer: Frame, head: Block) -> bool:
     """Whether `block` of `frame` runs inside a loop of `outer`, which may be a caller."""
     running = frame.seen_from(outer, block.nodes[0])
-    return running is not None and carried.is_inside(frame.program, running.block, head)
+    return running is not None and is_inside(frame.program, running.block, head)
 
 
 def gets_past(frame: Frame, node: Node, completes: Cond) -> Cond:

@@ -87,8 +87,7 @@ def _brings_data(writer: Node) -> bool:
 def constant_index(program: Program, access: Node) -> tuple[int, ...] | None:
     operands = []
     for operand in list(access.op.operands)[1 + (access.name in _STORES) :]:
-        made_by = program.definition(operand)
-        if not isinstance(made_by, Node) or made_by.name not in CONSTANTS:
+        if (made_by := program.maker(operand, CONSTANTS)) is None:
             return None
         operands.append(constant(made_by) or 0)
     return tuple(i for i in index_of(access, operands) if isinstance(i, int))

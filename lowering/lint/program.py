@@ -158,6 +158,11 @@ class Program:
         owner = value.owner
         return self.blocks[owner] if isinstance(owner, ir.Block) else self.nodes[owner.operation]
 
+    def maker(self, value: ir.Value, names: Container[str]) -> Node | None:
+        """The op that made `value`, if it has one of `names`."""
+        made_by = self.definition(value)
+        return made_by if isinstance(made_by, Node) and made_by.name in names else None
+
     def home(self, value: ir.Value) -> Block:
         made_by = self.definition(value)
         return made_by.block if isinstance(made_by, Node) else made_by

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 
 from mlir import ir
 
-from lowering.lint import arithmetic, carried
-from lowering.lint.branches import FORKS, graph_of
+from lowering.lint import arithmetic
+from lowering.lint.branches import FORKS, graph_of, is_inside
 from lowering.lint.frame import Frame
 from lowering.lint.program import Block, Node, Program
 from lowering.semantics.integers import COMPARISONS, PREDICATES
@@ -17,8 +17,7 @@ _MOST_LOOPS = 16
 
 
 def subview(program: Program, value: ir.Value) -> Node | None:
-    made_by = program.definition(value)
-    return made_by if isinstance(made_by, Node) and made_by.name == "memref.subview" else None
+    return program.maker(value, ("memref.subview",))
 
 
 def is_swept(frame: Frame, block: Block, buffer: ir.Value) -> bool:
@@ -35,12 +34,8 @@ def _not_zero(frame: Frame, block: Block) -> set[ir.Value]:
 
 
 def _is_zero(program: Program, value: ir.Value) -> bool:
-    node = program.definition(value)
-    return (
-        isinstance(node, Node)
-        and node.name in arithmetic.CONSTANTS
-        and arithmetic.constant(node) == 0
-    )
+    node = program.maker(value, arithmetic.CONSTANTS)
+    return node is not None and arithmetic.constant(node) == 0
 
 
 def _spans(program: Program, block: Block) -> Iterator[tuple[ir.Value, ir.Value]]:
@@ -60,14 +55,17 @@ def _span_of_branches(program: Program, head: Block) -> tuple[ir.Value, ir.Value
     graph, fork = graph_of(program, head), head.nodes[-1]
     if fork.name not in FORKS or graph.leaving[head][1] not in graph.exits[head]:
         return None
-    test, (entry, *other_entries) = program.definition(fork.op.operands[0]), graph.forward[head]
-    if not isinstance(test, Node) or test.name not in COMPARISONS or other_entries:
+    test, (entry, *other_entries) = (
+        program.maker(fork.op.operands[0], COMPARISONS),
+        graph.forward[head],
+    )
+    if test is None or other_entries:
         return None
     position, stop = test.op.operands
     if (
         PREDICATES[arithmetic.predicate(test)] not in ("slt", "ult")
         or program.definition(position) is not head
-        or carried.is_inside(program, program.home(stop), head)
+        or is_inside(program, program.home(stop), head)
         or entry.arguments is None
     ):
         return None

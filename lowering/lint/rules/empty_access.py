@@ -33,8 +33,7 @@ def _concerns(program: Program, settings: Settings, node: Node) -> bool:
     if None in shape or 0 in shape:
         return True
     # A view or a cast can claim elements that its buffer does not have.
-    made_by = program.definition(buffer)
-    return isinstance(made_by, Node) and made_by.name in memory.ALIASES
+    return program.maker(buffer, memory.ALIASES) is not None
 
 
 def _is_unmasked(transfer: Node) -> bool:

@@ -35,8 +35,7 @@ def _concerns(program: Program, settings: Settings, node: Node) -> bool:
     if _tests_equality(node):
         return True
     # Most ordered comparisons test loops, and are not worth tracing.
-    made_by = map(program.definition, node.op.operands)
-    return all(isinstance(n, Node) and n.name in arithmetic.CASTS | {_EXTRACT} for n in made_by)
+    return all(program.maker(value, arithmetic.CASTS | {_EXTRACT}) for value in node.op.operands)
 
 
 def _tests_equality(comparison: Node) -> bool:
@@ -88,8 +87,7 @@ def _compared(frame: Frame, comparison: Node) -> list[ir.Value]:
     """Its operands, taking `p - q == 0` as `p == q`."""
     operands = list(comparison.op.operands)
     for one, other in (operands, operands[::-1]):
-        node = frame.program.definition(one)
-        if isinstance(node, Node) and node.name in _DIFFERENCES and frame.term(other) == 0:
+        if (node := frame.program.maker(one, _DIFFERENCES)) and frame.term(other) == 0:
             return list(node.op.operands)
     return operands
 
