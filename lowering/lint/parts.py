@@ -26,7 +26,8 @@ def divide(module: ir.Operation, size: int) -> list[set[ir.Operation] | None]:
     """
     # A power of two goes evenly over the usual numbers of cores.
     count = min(1 << (size // _BYTES_A_PART).bit_length() >> 1, _MOST_PARTS)
-    ops = list(top_level_ops([module])) if count > 1 else []
+    # MLIR 19 ends a gpu.module with a terminator.
+    ops = [op for op in top_level_ops([module] if count > 1 else []) if op.name != "gpu.module_end"]
     # An op that is no symbol may use another's result.
     if len(ops) < 2 or not all("sym_name" in op.attributes for op in ops):
         return [None]
