@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import functools
+import itertools
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from lowering.audit.bench import Bench, Judged, Symptom, is_hang, symptom_of
-from lowering.audit.features import edges_of, traits_of
-from lowering.audit.grammar import Case, Function, Step, write
-from lowering.audit.shrink import shrink
+from lowering.audit.features import traits_of
+from lowering.audit.grammar import RULES, Case, Function
+from lowering.audit.shrink import search, shrink, triggers_of
 from lowering.audit.table import NOT_LOWERED, SET_ASIDE, Tally
 from lowering.report import Kind
 from lowering.verify import Site
@@ -17,14 +19,17 @@ from lowering.verify import Site
 # A cause is believed once this many cases have each failed alone for it.
 _CONFIRMATIONS = 8
 _HANG_CONFIRMATIONS = 3
-# How many suspects of one cause may pass, in one batch, before the rest are left to bisection.
-_MISSES = 6
+# A crash takes many runs to shrink, so the first few of a batch wait for the end of the audit.
+# What the first batches learn serves all the others, so they wait less.
+_EARLY_CRASHES, _LATE_CRASHES = 2, 8
+# Cases that are like a spoiler are run alone at first, and then this many times more at once.
+_SUSPECT_GROWTH = 4
 # The audit ends early once this many runs of one batch have each settled only a few cases, or
 # failed with no case at fault.
 _MAX_STALLS, _STALL = 16, 4
 
 
-@dataclass
+@dataclass(eq=False)
 class Spoiler:
     """A reason for which the tool fails on any batch, and the cases that have it."""
 
@@ -40,6 +45,12 @@ class Spoiler:
     @property
     def is_believed(self) -> bool:
         return self.confirmed >= (_HANG_CONFIRMATIONS if is_hang(self.site) else _CONFIRMATIONS)
+
+
+# Why a case is kept out of the main run: it is like a crash, it is like a case that is refused, or
+# it has the op of a culprit that is not yet understood.
+_Pool = Spoiler | str | None
+_REFUSED = "refused"
 
 
 @dataclass
@@ -81,62 +92,103 @@ def spoiled_by_anything(function: Function, failure: Site) -> Outcomes:
     return outcomes
 
 
+@functools.lru_cache
+def _ops_in(traits: frozenset[str]) -> list[str]:
+    return [trait for trait in traits if trait in RULES]
+
+
 class Batch:
+    """Takes the cases in order, so that the outcomes do not depend on how they were run."""
+
     def __init__(self, bench: Bench, spoilers: list[Spoiler]) -> None:
         self._bench = bench
         self._outcomes = Outcomes(spoilers=spoilers)
-        self._misses: Counter[Case] = Counter()
         self._traits: dict[Function, frozenset[str]] = {}
+        # Cases that have been run ahead of their turn.
+        self._ahead: dict[Function, Judged] = {}
+        # How many cases go to the tool at once, from each pool.
+        self._windows: dict[_Pool, int] = {}
+        self._suspect_ops: set[str] = set()
+        self._stalls = self._crashes = 0
+        self._rare_crashes = _LATE_CRASHES if spoilers else _EARLY_CRASHES
 
     def judge(self, functions: Sequence[Function]) -> Outcomes:
         self._bench.conflicts = []
+        self._bench.is_fatal = {spoiler.symptom: True for spoiler in self._outcomes.spoilers}
         # Those that the tool should refuse would spoil the others' run.
         for oversize in (False, True):
-            pending = [f for f in functions if f.oversize is oversize]
-            self._work_through(pending)
+            self._work_through([f for f in functions if f.oversize is oversize])
         self._outcomes.conflicts = {c[0].kind: c for c in reversed(self._bench.conflicts)}
         return self._outcomes
 
-    def _work_through(self, pending: list[Function]) -> None:
-        window, stalls = len(pending), 0
-        while pending := [f for f in pending if not self._screen(f)]:
-            if stalls == _MAX_STALLS:
-                self._outcomes.gave_up = True
-                self._outcomes.tally.cases[SET_ASIDE] += len(pending)
-                return
-            conflicts = len(self._bench.conflicts)
-            judged, rest = self._bench.advance(pending[:window])
-            pending = rest + pending[window:]
-            for one in judged:
-                self._record(self._learn_from(one) if one.is_culprit else one)
-            if len(self._bench.conflicts) > conflicts:
-                # No case was at fault: the tool may manage only so many together.
-                window, stalls = max(len(judged) // 2, 1), stalls + 1
-            elif judged[-1].is_culprit:
-                stalls += len(judged) < _STALL
-            else:
-                window *= 2
+    def _work_through(self, functions: Sequence[Function]) -> None:
+        self._windows, self._stalls = {}, 0
+        for place, function in enumerate(functions):
+            if spoiler := self._spoiler_of(function):
+                self._outcomes.set_aside[spoiler.minimal] += 1
+                self._outcomes.tally.set_aside(function, spoiler.symptom.kind)
+                continue
+            while function not in self._ahead:
+                if self._stalls == _MAX_STALLS:
+                    self._outcomes.gave_up = True
+                    self._outcomes.tally.cases[SET_ASIDE] += len(functions) - place
+                    return
+                self._run(functions[place:])
+            judged = self._ahead.pop(function)
+            is_spoiler = judged.is_culprit or (
+                (suspected := self._suspicion(function)) and suspected.symptom in judged.faults()
+            )
+            self._record(self._learn_from(judged) if is_spoiler else judged)
+
+    def _run(self, functions: Sequence[Function]) -> None:
+        """Run the first case, with those that are as likely as it is to spoil the run."""
+        pool = self._pool_of(functions[0])
+        waiting = (f for f in functions if f not in self._ahead and not self._spoiler_of(f))
+        is_likely = isinstance(pool, Spoiler) and not pool.is_believed
+        window = self._windows.get(pool, 1 if is_likely else len(functions))
+        alike = list(itertools.islice((f for f in waiting if self._pool_of(f) == pool), window))
+        conflicts = len(self._bench.conflicts)
+        some, _ = self._bench.advance(alike)
+        self._ahead.update((judged.function, judged) for judged in some)
+        culprits = [judged.function for judged in some if judged.is_culprit]
+        if len(self._bench.conflicts) > conflicts:
+            # No case was at fault: the tool may manage only so many together.
+            self._windows[pool] = max(len(some) // 2, 1)
+            self._stalls += 1
+        elif not culprits:
+            self._windows[pool] = min(window * (_SUSPECT_GROWTH if pool else 2), len(functions))
+        elif not pool:
+            self._suspect_ops |= {function.case.steps[-1].op for function in culprits}
+        elif len(culprits) == 1:
+            # The next culprit is likely to be about as far off as this one was.
+            distance = alike.index(culprits[0])
+            self._windows[pool] = max(distance * 3 // 4, 1)
+            self._stalls += distance < _STALL and pool in self._suspect_ops
+
+    def _pool_of(self, function: Function) -> _Pool:
+        if self._outcomes.spoilers and (spoiler := self._suspicion(function)):
+            return spoiler if spoiler.symptom.kind is Kind.CRASH else _REFUSED
+        return next((s.op for s in function.case.steps if s.op in self._suspect_ops), None)
 
     def _traits_of(self, function: Function) -> frozenset[str]:
         if function not in self._traits:
             self._traits[function] = traits_of(function)
         return self._traits[function]
 
-    def _screen(self, function: Function) -> bool:
-        """Deal with a case that looks like a known spoiler, and say whether it was one."""
-        for spoiler in self._outcomes.spoilers:
-            traits = self._traits_of(function)
-            if spoiler.is_believed and spoiler.shared <= traits:
-                self._outcomes.set_aside[spoiler.minimal] += 1
-                self._outcomes.tally.set_aside(function, spoiler.symptom.kind)
-                return True
-            if spoiler.triggers <= traits and self._misses[spoiler.minimal] < _MISSES:
-                judged = self._bench.alone(function)
-                self._misses[spoiler.minimal] += spoiler.symptom not in judged.faults()
-                is_spoiler = judged.is_culprit or spoiler.symptom in judged.faults()
-                self._record(self._learn_from(judged) if is_spoiler else judged)
-                return True
-        return False
+    def _suspicion(self, function: Function) -> Spoiler | None:
+        """The first spoiler whose triggers the case has."""
+        spoilers = self._outcomes.spoilers
+        return next((s for s in spoilers if self._has(function, s.triggers)), None)
+
+    def _spoiler_of(self, function: Function) -> Spoiler | None:
+        """A spoiler that the case is too like to be worth running."""
+        believed = (s for s in self._outcomes.spoilers if s.is_believed)
+        return next((s for s in believed if self._has(function, s.shared)), None)
+
+    def _has(self, function: Function, traits: frozenset[str]) -> bool:
+        # The ops alone rule out most cases, and are quick to compare.
+        ops = [step.op for step in function.case.steps]
+        return all(op in ops for op in _ops_in(traits)) and traits <= self._traits_of(function)
 
     def _learn_from(self, culprit: Judged) -> Judged:
         traits = self._traits_of(culprit.function)
@@ -151,25 +203,27 @@ class Batch:
                     # The tool is only slow.
                     self._bench.patience = self._bench.tool.timeout
                     return culprit
-            minimal, site = shrink(self._bench, culprit.function, symptom, site)
-            spoiler = next((s for s in spoilers if s.minimal == minimal.case), None)
-            if spoiler is None:
-                triggers = self._triggers(minimal, symptom)
-                spoiler = Spoiler(symptom, site, minimal.case, triggers, traits_of(minimal))
-                spoilers.append(spoiler)
+            elif symptom.kind is Kind.CRASH and not is_hang(site):
+                self._crashes += 1
+                if self._crashes <= self._rare_crashes:
+                    return culprit
+            spoiler = self._spoiler_like(culprit.function, symptom, site)
             spoiler.triggers &= traits
         spoiler.shared &= traits
         spoiler.confirmed += 1
         return culprit
 
-    def _triggers(self, minimal: Function, symptom: Symptom) -> frozenset[str]:
-        """The edges of a minimal case, less its op if the type alone does it."""
-        ops = {step.op for step in minimal.case.steps}
-        other = Step("memref.alloca" if "memref.rank" in ops else "memref.rank")
-        swapped = write(Case(minimal.case.start, (other,)), minimal.dialect)
-        if swapped is not None and symptom in self._bench.alone(swapped).faults():
-            return edges_of(minimal) - ops
-        return edges_of(minimal)
+    def _spoiler_like(self, function: Function, symptom: Symptom, site: Site) -> Spoiler:
+        ((minimal, site),) = search(self._bench, [shrink(function, symptom, site)])
+        spoilers = self._outcomes.spoilers
+        spoiler = next((s for s in spoilers if s.minimal == minimal.case), None)
+        if spoiler is None:
+            (triggers,) = search(self._bench, [triggers_of(minimal, symptom)])
+            spoiler = Spoiler(symptom, site, minimal.case, triggers, traits_of(minimal))
+            spoilers.append(spoiler)
+            self._crashes = 0
+            self._suspect_ops.clear()
+        return spoiler
 
     def _record(self, judged: Judged) -> None:
         # Of an op that is left, a few cases are folded away. They say nothing of its lowering.

@@ -7,7 +7,7 @@ import copy
 import gc
 import itertools
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from lowering.audit.grammar import SYMBOL, Function
@@ -18,8 +18,13 @@ from lowering.verify import Options, Outcome, Run, Site, Tool, verify_tool
 
 # A batch that takes this long is suspected of hanging. Only the user's timeout confirms it.
 _PATIENCE_SECONDS, _PATIENCE_PER_CASE = 1.0, 0.004
-_LOCATED_ERROR = re.compile(r":\d+:\d+: error: (.*)")
+_LOCATED_ERROR = re.compile(r":(\d+):\d+: error: (.*)")
+_DEFINITION = re.compile(rf"(?:func|global) .*?{SYMBOL}(\d+)".encode())
 _VERIFIER_ERROR = re.compile(r"'(?!memref|gpu)[\w.]+' op |offset \d+ is out|expected result type")
+# How many new sorts of error, in one run, are tried on their case alone.
+_ERRORS_TRIED = 4
+# One stray access can end in any of these, from one run to the next.
+_BARE_DEATH = re.compile(r"died[^:]*: (LLVM ERROR: out of memory|(free|malloc)\(\): .*)?")
 _HANDED_BACK = "nothing is lowered"
 # Each op that reaches an element computes its address in the same way.
 ACCESS_OPS = frozenset(
@@ -65,8 +70,8 @@ class Attempt(NamedTuple):
 
     sites: list[list[Site]]
     failure: Site | None = None
-    # The cases at which the tool's errors point.
-    blamed: frozenset[int] = frozenset()
+    # The cases at which the tool's errors point, each with its own error.
+    blamed: Mapping[int, Site] = {}
 
 
 def cause_of(site: Site) -> str:
@@ -77,7 +82,10 @@ def cause_of(site: Site) -> str:
 def symptom_of(site: Site) -> Symptom:
     assert site.kind
     is_access = site.op in ACCESS_OPS and site.kind is not Kind.NOT_LOWERED
-    return Symptom(site.kind, "access" if is_access else site.op, cause_of(site))
+    cause = cause_of(site)
+    if not site.op and _BARE_DEATH.fullmatch(cause):
+        cause = "died"
+    return Symptom(site.kind, "access" if is_access else site.op, cause)
 
 
 def is_hang(site: Site) -> bool:
@@ -100,10 +108,15 @@ class Bench:
         self.patience = _PATIENCE_SECONDS
         # Cases that fail only in company, and how.
         self.conflicts: list[tuple[Site, list[Function]]] = []
+        # Whether a case that an error points at fails alone. A tool may carry on after some.
+        self.is_fatal: dict[Symptom, bool] = {}
+        self._has_crashed = False
 
     def hurried(self, cases: int) -> Tool:
         tool = copy.copy(self.tool)
         tool.timeout = min(tool.timeout, self.patience + cases * _PATIENCE_PER_CASE)
+        # How a batch dies does not matter, once a stack dump is known to mean that it does.
+        tool.waits_for_stack_dump = cases == 1 or not self._has_crashed
         return tool
 
     def attempt(self, functions: Sequence[Function], *, patient: bool = False) -> Attempt:
@@ -118,12 +131,12 @@ class Bench:
         for site in report.sites:
             sites[bisect.bisect(first_lines, site.position.line) - 1].append(site)
         if report.failure is not None:
-            lines = report.blamed_lines
-            blamed = frozenset(bisect.bisect(first_lines, line) - 1 for line in lines)
-            if not blamed and len(functions) == 1 and report.failure.outcome is Outcome.REFUSED:
-                blamed = frozenset({0})
             failure = _failure_of(report.failure)
-            return Attempt([], failure, blamed & frozenset(range(len(functions))))
+            self._has_crashed |= report.failure.outcome is Outcome.CRASHED
+            if len(functions) == 1 and report.failure.outcome is Outcome.REFUSED:
+                return Attempt([], failure, {0: failure})
+            blamed = _blamed(report.failure, report.failed_input)
+            return Attempt([], failure, {n: e for n, e in blamed.items() if n < len(functions)})
         if report.sites and all(site.kind is Kind.INVALID_OUTPUT for site in report.sites):
             first = report.sites[0]
             return Attempt([], first._replace(op="", cause=_without_specifics(first.message)))
@@ -135,20 +148,20 @@ class Bench:
         return self._judge_alone(function, self.attempt([function], patient=patient))
 
     def advance(self, pending: Sequence[Function]) -> tuple[list[Judged], list[Function]]:
-        """Judge the cases up to the first that spoils the batch; the others are still pending."""
+        """Judge the cases that the tool's errors point at, or else all up to the first culprit.
+
+        The others are still pending.
+        """
         whole = self.attempt(pending)
         if whole.failure is None:
             return list(map(Judged, pending, whole.sites)), []
-        if refused := {n for n in whole.blamed if pending[n].oversize}:
-            rest = [function for n, function in enumerate(pending) if n not in refused]
-            return [_rightly_refused(pending[n]) for n in sorted(refused)], rest
+        if len(pending) > 1 and (refused := self._refused(pending, whole)):
+            return list(refused.values()), [f for n, f in enumerate(pending) if n not in refused]
         judged: list[Judged] = []
         # The shortest stretch that was seen to fail, and the part of it not yet seen to pass.
         failed, first, start, end = whole, 0, 0, len(pending)
         while end - start > 1:
-            # A tool may not report its errors in order, so they only suggest where to split.
-            hint = first + min(failed.blamed, default=-1 - first)
-            middle = max(hint, start + 1) if start <= hint < end else (start + end) // 2
+            middle = (start + end) // 2
             attempt = self.attempt(pending[start:middle])
             if attempt.failure is not None:
                 failed, first, end = attempt, start, middle
@@ -167,6 +180,20 @@ class Bench:
         if not last.is_culprit and not last.function.oversize and failed.failure:
             self._note_conflict(failed.failure, pending[first:end])
         return [*judged, last], list(pending[start + 1 :])
+
+    def _refused(self, pending: Sequence[Function], attempt: Attempt) -> dict[int, Judged]:
+        symptoms = {n: symptom_of(error) for n, error in sorted(attempt.blamed.items())}
+        if refused := {n: _rightly_refused(pending[n]) for n in symptoms if pending[n].oversize}:
+            return refused
+        if not any(map(self.is_fatal.get, symptoms.values())):
+            new = {s: n for n, s in reversed(symptoms.items()) if s not in self.is_fatal}
+            for symptom, n in list(new.items())[-_ERRORS_TRIED:]:
+                self.is_fatal[symptom] = symptom in self.alone(pending[n]).faults()
+        return {
+            n: Judged(pending[n], [attempt.blamed[n]], is_culprit=True)
+            for n, symptom in symptoms.items()
+            if self.is_fatal.get(symptom)
+        }
 
     def _judge_alone(self, function: Function, attempt: Attempt) -> Judged:
         if attempt.failure is None:
@@ -193,7 +220,7 @@ class Bench:
         part = _shortest_prefix(part[::-1], lambda suffix: fails(suffix[::-1]))[::-1]
         if len(part) > 2 and fails([part[0], part[-1]]):
             part = [part[0], part[-1]]
-        self.conflicts.append((failure, part))
+        self.conflicts.append((self.attempt(part, patient=True).failure or failure, part))
 
 
 def failure_on_anything(run: Run) -> Site | None:
@@ -230,12 +257,25 @@ def _rightly_refused(function: Function) -> Judged:
     return Judged(function, [Site("", op, Position(""), Verdict.PROVED)])
 
 
+def _blamed(run: Run, text: bytes) -> dict[int, Site]:
+    """The first error in each case of `text`, as if it were the run's only one."""
+    blamed: dict[int, Site] = {}
+    lines = text.split(b"\n") if run.outcome is Outcome.REFUSED else []
+    for error in _LOCATED_ERROR.finditer(run.diagnostics):
+        above = map(
+            _DEFINITION.search, (lines[n] for n in range(len(lines))[: int(error[1])][::-1])
+        )
+        if found := next(filter(None, above), None):
+            blamed.setdefault(int(found[1]), _failure_of(run._replace(diagnostics=error[0])))
+    return blamed
+
+
 def _failure_of(run: Run) -> Site:
     """A run that did not finish, as a site of no op."""
     kind, said = Kind.CRASH, _last_words(run.diagnostics)
     happened = run.summary
     if run.outcome is Outcome.REFUSED and (error := _LOCATED_ERROR.search(run.diagnostics)):
-        kind, happened, said = Kind.NOT_LOWERED, "refuses valid input", error[1]
+        kind, happened, said = Kind.NOT_LOWERED, "refuses valid input", error[2]
         if _VERIFIER_ERROR.match(said):
             kind, happened = Kind.INVALID_OUTPUT, "makes IR that its own verifier rejects"
     cause = _without_specifics(f"{happened}: {said}")

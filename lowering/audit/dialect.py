@@ -63,12 +63,12 @@ def survey(bench: Bench, dialect: Dialect, ops: Sequence[str]) -> Site | None:
     """
     canaries = [f for op in _CANARIES if (f := plainest(op, dialect))]
     doubtful = [f for op in ops if op in _LEFT_TO_OTHER_PASSES and (f := plainest(op, dialect))]
-    pending = canaries + doubtful
+    pending = order = canaries + doubtful
     judged: list[Judged] = []
     while pending:
         some, pending = bench.advance(pending)
-        judged += some
-        if len(judged) == len(canaries) and all(one.is_culprit for one in judged):
+        judged = sorted(judged + some, key=lambda one: order.index(one.function))
+        if [one.function for one in judged if one.is_culprit][: len(canaries)] == canaries:
             site = judged[0].sites[0]
             if is_hang(site) and not bench.alone(canaries[0], patient=True).is_culprit:
                 # The tool is only slow.

@@ -119,7 +119,7 @@ def _judge_all(
     workers: Workers[_Run], plan: Plan, numbers: range, progress: Callable[[int, int], None] | None
 ) -> Outcomes:
     outcomes, done = Outcomes(), 0
-    for batches in _rounds(numbers):
+    for batches in _rounds(plan, numbers):
         if outcomes.gave_up:
             outcomes.tally.cases[SET_ASIDE] += len(numbers) - done
             break
@@ -137,21 +137,22 @@ def _judge_all(
                     progress(done, len(numbers))
             for index in sorted(results):
                 outcomes.add(results[index])
-            batches = sorted(halves, key=lambda batch: batch.start)
+            batches = sorted(halves, key=lambda batch: batch[0])
     return outcomes
 
 
-def _rounds(numbers: range) -> Iterator[list[range]]:
+def _rounds(plan: Plan, numbers: range) -> Iterator[list[Sequence[int]]]:
     size = min(max(-(-len(numbers) // _BATCHES_WANTED), _SMALL_BATCH), _LARGE_BATCH)
     size = min(size, -(-len(numbers) // _FIRST_ROUND))
     length = _FIRST_ROUND
     while numbers:
-        now, numbers = numbers[: length * size], numbers[length * size :]
+        # With the cases of an op together, what spoils them is learnt only once.
+        now, numbers = sorted(numbers[: length * size], key=plan.place), numbers[length * size :]
         yield [now[start : start + size] for start in range(0, len(now), size)]
         length = min(length * _ROUND_GROWTH, _LONGEST_ROUND)
 
 
-def _judge(run: _Run, task: tuple[range, list[Spoiler]]) -> Outcomes:
+def _judge(run: _Run, task: tuple[Sequence[int], list[Spoiler]]) -> Outcomes:
     numbers, spoilers = task
     return Batch(run.bench, spoilers).judge([run.plan[number] for number in numbers])
 

@@ -13,7 +13,7 @@ from lowering.audit.grammar import RULES, SYMBOL, Case, Dialect, Function, write
 from lowering.audit.grammar.buffer import Number
 from lowering.audit.grouping import Group, group_failures
 from lowering.audit.results import NEVER_LOWERED, Fault
-from lowering.audit.shrink import shrink_together
+from lowering.audit.shrink import search, shrink_together
 from lowering.audit.simplify import with_shape
 from lowering.audit.suite import Specimen, Test, make_test, with_distinct_names
 from lowering.audit.suite.compose import trigger_values
@@ -53,9 +53,10 @@ def explain(
         tasks += [_Task(dialect, symptom, example, cases, spoilers)] * bool(cases)
     tasks.sort(key=lambda task: (-len(task.cases), task.symptom))
     found: list[_Found] = []
-    for task, groups in zip(tasks, workers.map(_group, tasks), strict=True):
-        for group in groups or _group_without_shrinking(task):
-            found.append((_fault_of(group, outcomes), group.site, group.minimal))
+    # A case that spoils a run needs runs of its own; all the others share theirs.
+    parts = [[task] for task in tasks if not task.symptom.ops]
+    for group in _groups(workers, [[task for task in tasks if task.symptom.ops], *parts]):
+        found.append((_fault_of(group, outcomes), group.site, group.minimal))
     found = _merged(sorted(found, key=_in_order))
     conflicts = list(outcomes.conflicts.values())
     shrunk = workers.map(shrink_together, [functions for _, functions in conflicts])
@@ -108,13 +109,22 @@ def _is_same(one: Fault, other: Fault) -> bool:
     return one.kind is not Kind.CRASH and (one.op, one.message) == (other.op, other.message)
 
 
-def _group(bench: Bench, task: _Task) -> list[Group]:
-    return group_failures(bench, *task)
+def _groups(workers: Workers[Bench], parts: list[list[_Task]]) -> Iterator[Group]:
+    parts = [part for part in parts if part]
+    for part, groups in zip(parts, workers.map(_group, parts), strict=True):
+        if groups is not None:
+            yield from groups
+        elif len(part) > 1:
+            yield from _groups(workers, [[task] for task in part])
+        else:
+            # The checker died on one of the shrinker's candidates.
+            yield from search(workers.state, [group_failures(*part[0], shrinks=False)])[0]
 
 
-def _group_without_shrinking(task: _Task) -> list[Group]:
-    """For when the checker died on one of the shrinker's candidates."""
-    return group_failures(None, *task)
+def _group(bench: Bench, tasks: Sequence[_Task]) -> list[Group]:
+    bench.is_fatal = {}
+    found = search(bench, [group_failures(*task) for task in tasks])
+    return [group for groups in found for group in groups]
 
 
 def _fault_of(group: Group, outcomes: Outcomes) -> Fault:

@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from lowering.audit.batch import Spoiler
-from lowering.audit.bench import ACCESS_OPS, Bench, Symptom
+from lowering.audit.bench import ACCESS_OPS, Symptom
 from lowering.audit.features import complexity, edges_of, gist
 from lowering.audit.grammar import Case, Dialect, Function, write
-from lowering.audit.shrink import first_failing, shrink
+from lowering.audit.shrink import Search, shrink, triggers_of
 from lowering.verify import Site
 
 # One symptom is split into at most this many causes.
@@ -33,13 +33,14 @@ class Group(NamedTuple):
 
 
 def group_failures(
-    bench: Bench | None,
     dialect: Dialect,
     symptom: Symptom,
     example: Site,
     cases: Sequence[Case],
     spoilers: Sequence[Spoiler],
-) -> list[Group]:
+    *,
+    shrinks: bool = True,
+) -> Search[list[Group]]:
     """Shrink the simplest failure, take all that have its triggers, and repeat with the rest."""
     functions = [f for case in cases if (f := write(case, dialect))]
     edges = {function: edges_of(function) for function in functions}
@@ -65,14 +66,15 @@ def group_failures(
         known = next((group for group in groups if group.triggers <= triggers), None)
         (known or start(minimal, spoiler.site, triggers)).spoilers.append(spoiler.minimal)
     for _ in range(_MAX_CAUSES):
-        if spoilers or bench is None:
+        if not rest or not shrinks:
             break
         simplest = sorted(rest[: 4 * _REPRODUCTION_TRIES], key=complexity)[:_REPRODUCTION_TRIES]
-        found = first_failing(bench, simplest, symptom)
+        found = yield simplest, symptom
         if found is None:
             break
-        minimal, site = shrink(bench, found[0], symptom, found[1])
-        triggers = gist(edges_of(minimal))
+        minimal, site = yield from shrink(found[0], symptom, found[1])
+        triggers = edges_of(minimal) if symptom.ops else (yield from triggers_of(minimal, symptom))
+        triggers = gist(triggers)
         if symptom.ops == "access":
             triggers -= {step.op for step in minimal.case.steps}
         known = next((group for group in groups if group.triggers <= triggers), None)

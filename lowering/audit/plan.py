@@ -32,7 +32,6 @@ class Plan:
         self.count = count if self.ops else 0
         swept = _interleaved(_sweep(op, dialect) for op in self.ops)
         self.sweep = list(itertools.islice(swept, int(count * _SWEEP_SHARE + 0.5)))
-        # Those that the tool should refuse need a run of their own, so they go together.
         self.sweep.sort(key=lambda function: function.oversize)
         lowered = [op for op in self.ops if op not in left] or self.ops
         self._weighted = [op for op in lowered for _ in range(RULES[op].weight)]
@@ -42,8 +41,7 @@ class Plan:
     def __getitem__(self, number: int) -> Function:
         if number < len(self.sweep):
             return self.sweep[number]
-        choose = RandomChoices(f"{self.seed} {number}")
-        op = choose.random.choice(self._weighted)
+        op, choose = self._start(number)
         for _ in range(_TRIES):
             case = _draw(op, choose)._replace(constants=choose.random.random() < 0.05)
             function = write(case, self.dialect)
@@ -54,6 +52,18 @@ class Plan:
                     return self._chained(function, choose)
                 return function
         return plainest(op, self.dialect) or self.sweep[0]
+
+    def place(self, number: int) -> int:
+        """A key that sorts cases by their first op. Allocations, which are quick, come last."""
+        if number >= len(self.sweep):
+            return -self.ops.index(self._start(number)[0])
+        function = self.sweep[number]
+        # Those that the tool should refuse need a run of their own, so they go together.
+        return 1 if function.oversize else -self.ops.index(function.case.steps[0].op)
+
+    def _start(self, number: int) -> tuple[str, RandomChoices]:
+        choose = RandomChoices(f"{self.seed} {number}")
+        return choose.random.choice(self._weighted), choose
 
     def _chained(self, function: Function, choose: RandomChoices) -> Function:
         length = choose.random.randint(2, _MAX_CHAIN)

@@ -2,28 +2,68 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import itertools
+from collections.abc import Generator, Sequence
+from typing import TypeVar
 
-from lowering.audit.bench import Bench, Symptom
-from lowering.audit.grammar import Function
+from lowering.audit.bench import Bench, Judged, Symptom
+from lowering.audit.features import edges_of
+from lowering.audit.grammar import Case, Function, Step, write
 from lowering.audit.simplify import simpler_than
 from lowering.verify import Site
 
 _MAX_ROUNDS = 40
 _MAX_COMPANY = 3
+_TRIED_ALONE, _GROWTH = 2, 3
 
 
-def shrink(bench: Bench, function: Function, symptom: Symptom, site: Site) -> tuple[Function, Site]:
+T = TypeVar("T")
+Failing = tuple[Function, Site]
+# It yields cases and a symptom, and is sent the first of them that has it, if any has.
+Search = Generator[tuple[Sequence[Function], Symptom], Failing | None, T]
+
+
+def shrink(function: Function, symptom: Symptom, site: Site) -> Search[Failing]:
     """`site` is how `function` fails; the result is the minimal case and how that fails."""
     passed: set[str] = set()
     for _ in range(_MAX_ROUNDS):
         candidates = [f for f in simpler_than(function) if f.text() not in passed]
-        found = first_failing(bench, candidates, symptom)
+        found = yield candidates, symptom
         if found is None:
             break
         function, site = found
         passed.update(f.text() for f in candidates[: candidates.index(function)])
     return function, site
+
+
+def triggers_of(minimal: Function, symptom: Symptom) -> Search[frozenset[str]]:
+    """The edges of a minimal case that spoils a run, less its op if the type alone does it."""
+    ops = {step.op for step in minimal.case.steps}
+    other = Step("memref.alloca" if "memref.rank" in ops else "memref.rank")
+    swapped = write(Case(minimal.case.start, (other,)), minimal.dialect)
+    if swapped is not None and (yield [swapped], symptom):
+        return edges_of(minimal) - ops
+    return edges_of(minimal)
+
+
+def search(bench: Bench, searches: Sequence[Search[T]]) -> list[T]:
+    """The result of each. They go in step and share runs, since a tool is slow to start."""
+    results: dict[int, T] = {}
+    answers: dict[int, Failing | None] = dict.fromkeys(range(len(searches)))
+    while answers:
+        questions = {}
+        for number, answer in answers.items():
+            try:
+                questions[number] = searches[number].send(answer)
+            except StopIteration as stop:
+                results[number] = stop.value
+        judged: dict[Function, Judged] = {}
+        pending = [f for cases, symptom in questions.values() if symptom.ops for f in cases]
+        while pending:
+            some, pending = bench.advance(pending)
+            judged.update((one.function, one) for one in some)
+        answers = {n: _first_failing(bench, *asked, judged) for n, asked in questions.items()}
+    return [results[number] for number in range(len(searches))]
 
 
 def shrink_together(bench: Bench, functions: Sequence[Function]) -> list[Function]:
@@ -40,18 +80,19 @@ def shrink_together(bench: Bench, functions: Sequence[Function]) -> list[Functio
     return company
 
 
-def first_failing(
-    bench: Bench, candidates: Sequence[Function], symptom: Symptom
-) -> tuple[Function, Site] | None:
-    pending = list(candidates)
-    # The simplest often fails, and trying it alone saves a bisection.
-    if pending and not symptom.ops:
-        first = bench.alone(pending.pop(0))
-        if site := first.faults().get(symptom):
-            return first.function, site
-    while pending:
-        judged, pending = bench.advance(pending)
-        for one in judged:
-            if site := one.faults().get(symptom):
-                return one.function, site
+def _first_failing(
+    bench: Bench, candidates: Sequence[Function], symptom: Symptom, judged: dict[Function, Judged]
+) -> Failing | None:
+    """Cases that are not yet `judged` are run only as far as need be, and added."""
+    size = 1
+    for place, function in enumerate(candidates):
+        while function not in judged:
+            unknown = itertools.takewhile(lambda f: f not in judged, candidates[place:])
+            pending = list(unknown)[:size]
+            some, _ = bench.advance(pending)
+            judged.update((one.function, one) for one in some)
+            # One of the simplest usually fails, and trying those first saves a bisection.
+            size = 1 if place < _TRIED_ALONE - 1 else _GROWTH * (place + 1)
+        if site := judged[function].faults().get(symptom):
+            return function, site
     return None

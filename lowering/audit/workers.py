@@ -7,23 +7,21 @@ import gc
 import multiprocessing
 import os
 import signal
-import subprocess
 import time
 import traceback
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
-from types import FrameType
 from typing import Any, Generic, TypeVar
 
+from lowering.ir.signals import STOP_SIGNALS
 from lowering.report import Error
 
 State = TypeVar("State")
 Result = TypeVar("Result")
 
-_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-_GRACE_SECONDS, _RETRY_SECONDS = 1, 0.02
+_GRACE_SECONDS = 1
 
 
 class Workers(Generic[State]):
@@ -34,7 +32,7 @@ class Workers(Generic[State]):
     """
 
     def __init__(self, state: State, jobs: int) -> None:
-        self._state = state
+        self.state = state
         self._jobs = jobs
         self._processes: dict[Connection, BaseProcess] = {}
         self._idle: list[Connection] = []
@@ -82,10 +80,10 @@ class Workers(Generic[State]):
     def _start(self) -> Connection:
         ours, theirs = multiprocessing.Pipe()
         process = multiprocessing.get_context("fork").Process(
-            target=_serve, args=(self._state, theirs, [ours, *self._processes])
+            target=_serve, args=(self.state, theirs, [ours, *self._processes])
         )
         # A signal between the fork and the next line would leave a worker that nobody stops.
-        mask = signal.pthread_sigmask(signal.SIG_BLOCK, _STOP_SIGNALS)
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
         # A worker that collected an inherited MLIR context would wait for threads that it lacks.
         gc.freeze()
         try:
@@ -105,13 +103,8 @@ class Workers(Generic[State]):
         pipe.close()
 
 
-def _interrupt(_: int, frame: FrameType | None) -> None:
-    # Until `Popen` returns, nothing knows the tool's process and so nothing could stop it.
-    if any(f.f_code is subprocess.Popen.__init__.__code__ for f, _ in traceback.walk_stack(frame)):
-        signal.signal(signal.SIGALRM, _interrupt)
-        signal.setitimer(signal.ITIMER_REAL, _RETRY_SECONDS)
-        return
-    for number in (*_STOP_SIGNALS, signal.SIGALRM):
+def _interrupt(*_: object) -> None:
+    for number in STOP_SIGNALS:
         signal.signal(number, signal.SIG_IGN)
     raise KeyboardInterrupt
 
@@ -122,9 +115,9 @@ def _serve(state: object, pipe: Connection, inherited: list[Connection]) -> None
         other.close()
     # The exception unwinds through the tool's run, which stops the tool.
     with contextlib.suppress(KeyboardInterrupt, EOFError, ConnectionError):
-        for number in _STOP_SIGNALS:
+        for number in STOP_SIGNALS:
             signal.signal(number, _interrupt)
-        signal.pthread_sigmask(signal.SIG_UNBLOCK, _STOP_SIGNALS)
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
         while True:
             task, argument = pipe.recv()
             try:

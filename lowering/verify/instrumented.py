@@ -41,7 +41,7 @@ def check_tool(session: Session, tool: Tool) -> None:
         _second_chance(session, tool)
         return
     blamed = failures.blamed_sites(run, text, session.sites)
-    session.failure = run
+    session.failure, session.failed_input = run, text
     session.blamed_lines = tuple(session.position(session.sites[n]).line for n in blamed)
     may_rerun = session.options.isolate_failures and run.outcome in (
         Outcome.REFUSED,
