@@ -5,7 +5,7 @@ The layout of the text only suggests where to cut. MLIR's parser then confirms i
 
 from __future__ import annotations
 
-import bisect
+import itertools
 import re
 
 from mlir import ir
@@ -13,19 +13,20 @@ from mlir import ir
 from lowering.ir.source import Source
 from lowering.ir.walk import body_of
 
-_OP_START = re.compile(rb'\n([ \t]*)"?(?:func\.func|llvm\.func|(?:builtin\.|gpu\.)?module)\b')
-# A function's first line, and then the lines that are indented more, up to its closing brace.
-_FUNCTION = re.compile(rb"(\n([ \t]*)func\.func .*\{)\r?(?:\n\2[ \t^].*|\n\r?)*\n\2\}")
+_OP_START = rb'"?(?:func\.func|llvm\.func|(?:builtin\.|gpu\.)?module)\b'
+_INDENTS = b"", b"  ", b"    ", b"\t"
+_FUNCTION_LINE = re.compile(rb"func\.func .*\{(?=\r?\n)")
 _START, _END = "__memref_piece_start", "__memref_piece_end"
 
 
 def cuts(text: bytes, count: int) -> list[int]:
     """The bounds of at most `count` pieces of about the same length."""
-    starts = list(_OP_START.finditer(text, len(text) // count))
-    outermost = min((match[1] for match in starts), key=len, default=None)
-    offsets = [match.start() for match in starts if match[1] == outermost] + [len(text)]
-    wanted = (len(text) * n // count for n in range(1, count + 1))
-    return sorted({0, *(offsets[bisect.bisect_left(offsets, offset)] for offset in wanted)})
+    for indent in _INDENTS:
+        op_start = re.compile(b"\n" + indent + _OP_START)
+        matches = (op_start.search(text, len(text) * n // count) for n in range(1, count))
+        if offsets := [match.start() for match in matches if match]:
+            return sorted({0, *offsets, len(text)})
+    return [0, len(text)]
 
 
 class Piece:
@@ -62,7 +63,13 @@ def _mark(name: str) -> bytes:
 
 
 def _emptied(text: bytes) -> bytes:
-    parts = _FUNCTION.split(text)
-    # Each function left its first line and its indentation; a body takes the place of the latter.
-    parts[2::3] = [b"\nllvm.unreachable}"] * (len(parts) // 3)
-    return b"".join(parts)
+    """Without the bodies of those functions that end on a line indented as their first is."""
+    lines = [match.span() for match in _FUNCTION_LINE.finditer(text)]
+    kept, resume = [], 0
+    for (start, body), (following, _) in itertools.pairwise([*lines, (len(text), 0)]):
+        indent = text[text.rfind(b"\n", 0, start) + 1 : start]
+        end = -1 if indent.strip() else text.find(b"\n%s}" % indent, body, following)
+        if end >= 0 and text.count(b"{", body, end) == text.count(b"}", body, end):
+            kept.append(text[resume:body])
+            resume = end
+    return b"\nllvm.unreachable".join([*kept, text[resume:]])

@@ -39,8 +39,8 @@ CALLEE = "  func.func @callee(%n: index) {\n    return\n  }\n"
 # To the eye, and to the cutter, the declaration is within the function.
 HIDDEN = """  func.func @f() {
     return }
-    func.func private @malloc(i64) -> !llvm.ptr
-    func.func @g() { return
+    llvm.func @malloc(i64) -> !llvm.ptr
+    llvm.func @g() { llvm.return
   }
 """
 
