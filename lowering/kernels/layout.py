@@ -39,7 +39,7 @@ class Kernel(NamedTuple):
 
     @property
     def explicit_bytes(self) -> int:
-        return max((arg.offset + arg.size for arg in self.args), default=0)
+        return self.args[-1].offset + self.args[-1].size if self.args else 0
 
     @property
     def segment(self) -> int:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
@@ -10,7 +11,7 @@ from mlir import ir
 
 from lowering import smt
 from lowering.lint import arithmetic, cells, flow, memory
-from lowering.lint.branches import is_inside
+from lowering.lint.branches import graph_of, is_inside
 from lowering.lint.cells import Held
 from lowering.lint.program import SEQUENTIAL, Block, Node, Program
 from lowering.lint.unknowns import is_unwieldy, terms_in, unknown, width_of
@@ -27,6 +28,7 @@ _LINEAR = arithmetic.ADDS | arithmetic.SUBTRACTS | arithmetic.CASTS | {"affine.a
 _LOADS = memory.LOADS | {"llvm.load"}
 _SCALING_MAP = re.compile(r"(?:\(d0\)|\(\)\[s0\]) -> \([ds]0 (?:\*|floordiv|ceildiv) (?!1\))\d+\)")
 _MOST_STEPS = 64
+_CHOICE = "choice"
 
 
 def initial(loop: Node, number: int) -> ir.Value:
@@ -48,11 +50,13 @@ def after(
     """What `carried` is after `done` trips, each of which hands it one of `following`."""
     handed = [value for value in following if isinstance(value, ir.Value)]
     later: Term | Memref | None = None
+    steps: set[Term | None] = {None}
     if len(handed) == len(following):
         steps = {_step(frame, head, carried, value) for value in handed}
         if steps == {0}:
             return first
-        if len(steps) == 1 and (step := steps.pop()) is not None and not isinstance(first, Memref):
+        step, *others = steps
+        if not others and step is not None and _is_sure(step) and not isinstance(first, Memref):
             return first + done * step
         if len(set(handed)) == 1 and _is_fixed(frame, head, handed[0]):
             later = frame.value(handed[0])
@@ -60,11 +64,23 @@ def after(
         later = unknown(frame, wanted, Kind.OPAQUE, terms_in(first), home)
         if len(handed) == 1 and _is_scaled(frame, head, carried, handed[0]):
             frame.once(scaled, head).update(smt.leaves(*terms_in(later)))
+        elif not isinstance(later, Memref) and (least := _least(steps)):
+            frame.once(drifting, head).update(dict.fromkeys(smt.leaves(later), least))
     return flow.either(smt.eq(done, 0), first, later)
 
 
+def _is_sure(step: Term) -> bool:
+    return not any(atom.name.startswith(_CHOICE) for atom in smt.leaves(step))
+
+
+def _least(steps: set[Term | None]) -> int:
+    """The step nearest to 0, if all go one way; else 0."""
+    ends = [end for step in steps for end in ((0,) if step is None else smt.bounds(step))]
+    return max(min(ends), 0) or min(max(ends), 0)
+
+
 def _step(frame: Frame, head: Block, carried: ir.Value | Held, handed: ir.Value) -> Term | None:
-    """`handed - carried`, if each trip adds the same."""
+    """`handed - carried`, if each trip adds the same but for the branches that it takes."""
     previous = _previous()
     following = _in_terms_of(frame, head, carried, handed)
     if following is None or not smt.leaves(previous).isdisjoint(smt.leaves(following - previous)):
@@ -106,6 +122,7 @@ def _in_terms_of(
 ) -> Term | None:
     """`handed` as a formula in `_previous()`, through sums, casts and affine maps."""
     known: dict[ir.Value, Term | None] = {}
+    numbers = itertools.count()
 
     def term(value: ir.Value) -> Term | None:
         if value not in known:
@@ -122,12 +139,17 @@ def _in_terms_of(
             return None
         if _is_fixed(frame, head, value):
             return frame.term(value)
-        node = _maker(frame.program, source)
-        if node is None or node.name not in _LINEAR:
+        if isinstance(source, Held):
             return None
-        operands = [t for operand in node.op.operands if (t := term(operand)) is not None]
-        if len(operands) < len(node.op.operands):
+        node = frame.program.maker(source, _LINEAR)
+        inputs = list(node.op.operands) if node else _two_choices(frame.program, source)
+        operands = [t for operand in inputs if (t := term(operand)) is not None]
+        if not operands or len(operands) < len(inputs):
             return None
+        if node is None:
+            one, other = operands
+            found = one + smt.variable(f"{_CHOICE}{next(numbers)}", 0, 1) * (other - one)
+            return None if is_unwieldy(frame, found) else found
         if node.name == "affine.apply":
             found = apply_map(node.op.attributes["map"].value, operands)[0]
             return None if is_unwieldy(frame, found) else found
@@ -136,6 +158,16 @@ def _in_terms_of(
         return operands[0] + (operands[1] if node.name in arithmetic.ADDS else -operands[1])
 
     return term(handed)
+
+
+def _two_choices(program: Program, value: ir.Value) -> list[ir.Value]:
+    """What a select or a branch chooses between. An inner loop's value is no such choice."""
+    if select := program.maker(value, flow.SELECTS):
+        return list(select.op.operands)[1:]
+    home = program.home(value)
+    is_carried = program.definition(value) is home and home in graph_of(program, home).back
+    choices = [] if is_carried else flow.copied(program, value)
+    return choices if len(choices) == 2 else []
 
 
 def _maker(program: Program, source: ir.Value | Held) -> Node | None:
@@ -198,3 +230,8 @@ def _is_fixed(frame: Frame, head: Block, value: ir.Value, depth: int = 5) -> boo
 def scaled(frame: Frame, head: Block) -> set[smt.Atom]:
     """The variables that stand for what a loop doubles or halves, filled in as they are made."""
     return set()
+
+
+def drifting(frame: Frame, head: Block) -> dict[smt.Atom, int]:
+    """Likewise those that move one way by unequal steps, with the least step."""
+    return {}

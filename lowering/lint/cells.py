@@ -65,7 +65,7 @@ def before(program: Program, cell: Cell, node: Node) -> ir.Value | Held | None:
 
 def read_by(program: Program, load: Node) -> ir.Value | Held | None:
     """What a load straight from an allocation reads, in any call of its function."""
-    buffer = load.op.operands[0]
+    buffer = memory.uncast(program, load.op.operands[0])
     if program.maker(buffer, ALLOCATIONS | {"llvm.alloca"}) is None:
         return None
     if (index := memory.constant_index(program, load)) is None:

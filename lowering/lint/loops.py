@@ -192,7 +192,7 @@ def came_round(frame: Frame, head: Block) -> Cond:
             earlier.append(smt.any_of(*[smt.all_of(first(s), last(s)) for s in sides]))
         else:
             earlier += [first(test), last(test)]
-    earlier += [smt.le(count, most + 1) for most in _scaling_bounds(frame, head, tests)]
+    earlier += [smt.le(count, most + 1) for most in _rough_bounds(frame, head, tests)]
     return smt.any_of(smt.eq(count, 1), smt.all_of(*earlier))
 
 
@@ -203,14 +203,33 @@ def own_tests(frame: Frame, head: Block) -> set[Cond]:
     return {*smt.conjuncts(frame.once(came_round, head)), *_tests(frame, head)[0]}
 
 
-def _scaling_bounds(frame: Frame, head: Block, tests: list[Cond]) -> Iterator[int]:
-    """A loop that tests what it doubles or halves makes a trip for each bit of the gap at most."""
+def _rough_bounds(frame: Frame, head: Block, tests: list[Cond]) -> Iterator[int]:
+    """The most trips of a loop that tests what has no closed form, but does close a gap."""
+    count = frame.once(counter, head)
     for test in tests:
-        is_comparison = isinstance(test, Formula) and test.op in (Op.GE, Op.NE)
-        if is_comparison and frame.once(carried.scaled, head) & smt.leaves(test):
-            assert isinstance(test, Formula)
-            gap = at_trip(frame.once(counter, head), 1).term(test.args[0])
+        if not isinstance(test, Formula) or test.op not in (Op.GE, Op.NE):
+            continue
+        if frame.once(carried.scaled, head) & smt.leaves(test):
+            # Doubling or halving takes a trip for each bit.
+            gap = at_trip(count, 1).term(test.args[0])
             yield (max(map(abs, smt.bounds(gap))) + 1).bit_length()
+        elif test.op is Op.GE and (closed := _least_closing(frame, head, test)) > 0:
+            gap = at_trip(count, 1).term(test.args[0])
+            yield max(smt.bounds(gap)[1] // closed + 1, 0)
+
+
+def _least_closing(frame: Frame, head: Block, test: Formula) -> int:
+    """How much nearer to failing each trip brings `test`, where only a drifting value moves it."""
+    count = frame.once(counter, head)
+    for atom, step in frame.once(carried.drifting, head).items():
+        if varying(frame, head, test, count, atom.term):
+            continue
+        # After the first trip, the variable stands for the value.
+        gap, next_gap = (at_trip(count, trip).term(test.args[0]) for trip in (2, 3))
+        closed = gap - smt.Substitution({atom: atom.term + step}).term(gap)
+        if gap == next_gap and isinstance(closed, int):
+            return closed
+    return 0
 
 
 def at_trip(count: Term, number: Term) -> smt.Substitution:
@@ -265,5 +284,5 @@ def repeats(frame: Frame, head: Block) -> Term | None:
                 found.append(smt.floor_div(gap if slope < 0 else -gap, abs(slope)))
             elif test.op is Op.GE and slope < 0:
                 found.append(smt.floor_div(gap - slope, -slope))
-    found += _scaling_bounds(frame, head, tests)
+    found += _rough_bounds(frame, head, tests)
     return smt.maximum(0, extreme(found, greatest=False)) if found else None

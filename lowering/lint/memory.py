@@ -65,13 +65,20 @@ def writes(program: Program, buffer: ir.Value) -> Writes:
                 writers.append(call or node)
                 if node.name in _STORES and number == 1 and call is None:
                     stores.append(node)
-                    if alias == buffer and (index := constant_index(program, node)) is not None:
+                    index = constant_index(program, node)
+                    if index is not None and uncast(program, alias) == buffer:
                         at[index].append(node)
             pending += [entry for entry in following if entry[0] not in seen]
             seen.update(value for value, _ in following)
     has_others = len(writers) > sum(map(len, at.values()))
     first = min(map(turn, writers), default=None)
     return Writes(stores, at, has_others, first, len(writers) == 1 and _brings_data(writers[0]))
+
+
+def uncast(program: Program, buffer: ir.Value) -> ir.Value:
+    while cast := program.maker(buffer, ("memref.cast",)):
+        buffer = cast.op.operands[0]
+    return buffer
 
 
 def turn(node: Node) -> float:

@@ -390,3 +390,75 @@ func.func @counts_through_a_pointer() {
 ^end:
   return
 }
+func.func @unequal_steps(%test: i1) {
+  %c0 = arith.constant 0 : index
+  %c2 = arith.constant 2 : index
+  %c3 = arith.constant 3 : index
+  %c2048 = arith.constant 2048 : index
+  %0 = scf.while (%i = %c0) : (index) -> index {
+    %go = arith.cmpi slt, %i, %c2048 : index
+    scf.condition(%go) %i : index
+  } do {
+  ^body(%i: index):
+    %fits = memref.alloca() : memref<1024xi8>
+    %next = scf.if %test -> index {
+      %near = arith.addi %i, %c2 : index
+      scf.yield %near : index
+    } else {
+      %far = arith.addi %i, %c3 : index
+      scf.yield %far : index
+    }
+    scf.yield %next : index
+  }
+  %1 = scf.while (%i = %c2048) : (index) -> index {
+    %go = arith.cmpi sgt, %i, %c0 : index
+    scf.condition(%go) %i : index
+  } do {
+  ^body(%i: index):
+    %may_not_fit = memref.alloca() : memref<1025xi8> // warning
+    %is_odd = arith.index_cast %i : index to i1
+    %step = arith.select %is_odd, %c3, %c2 : index
+    %next = arith.subi %i, %step : index
+    scf.yield %next : index
+  }
+  %2 = scf.while (%i = %c0) : (index) -> index {
+    %go = arith.cmpi slt, %i, %c3 : index
+    scf.condition(%go) %i : index
+  } do {
+  ^body(%i: index):
+    %may_never_end = memref.alloca() : memref<4xi8> // warning
+    %on = arith.addi %i, %c2 : index
+    %next = arith.select %test, %on, %i : index
+    scf.yield %next : index
+  }
+  %3 = scf.while (%i = %c0) : (index) -> index {
+    %go = arith.cmpi slt, %i, %c3 : index
+    scf.condition(%go) %i : index
+  } do {
+  ^body(%i: index):
+    %goes_the_wrong_way = memref.alloca() : memref<4xi8> // warning
+    %is_odd = arith.index_cast %i : index to i1
+    %step = arith.select %is_odd, %c3, %c2 : index
+    %next = arith.subi %i, %step : index
+    scf.yield %next : index
+  }
+  return
+}
+func.func @counts_through_a_cast() {
+  %c0 = arith.constant 0 : index
+  %c9 = arith.constant 9 : index
+  %cell = memref.alloca() : memref<1xindex>
+  %i = memref.cast %cell : memref<1xindex> to memref<?xindex>
+  memref.store %c0, %cell[%c0] : memref<1xindex>
+  scf.while : () -> () {
+    %fits = memref.alloca() : memref<1024xi8>
+    %now = memref.load %i[%c0] : memref<?xindex>
+    %next = affine.apply affine_map<(d0) -> (d0 + 1)>(%now)
+    memref.store %next, %i[%c0] : memref<?xindex>
+    %go = arith.cmpi slt, %next, %c9 : index
+    scf.condition(%go)
+  } do {
+    scf.yield
+  }
+  return
+}
