@@ -143,8 +143,8 @@ def to_sarif(findings: Iterable[Finding], rules: Mapping[str, str], version: str
 
 
 def _message(text: str) -> Any:
-    # SARIF reads `[text](target)` in a message as a link.
-    return {"text": text.replace("](", "] (")}
+    # SARIF reads `[text](target)` in a message as a link, and `{0}` as a placeholder.
+    return {"text": text.replace("](", "] (").replace("{", "{{").replace("}", "}}")}
 
 
 def _sarif_location(position: Position) -> dict[str, Any]:
