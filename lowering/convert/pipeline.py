@@ -43,6 +43,7 @@ class Pipeline:
         self.verifies = verify
         self.seconds: dict[str, float] = {}
         self.module: ir.Module | None = None
+        self.set_aside: ir.Operation | None = None
         self._managers: dict[tuple[str, str], PassManager] = {}
 
     @contextlib.contextmanager

@@ -65,7 +65,7 @@ def _lower(
     block = body_of(module)
     own, others = piece.split(module)
     # A value at the top level could be used in another slice.
-    if not own or any(len(op.results) for op in own):
+    if not own or any(len(op.results) for op in (*own, *others)):
         return None
     top = ir.InsertionPoint.at_block_begin(block)
     divider = ir.Operation.create("builtin.module", regions=1, loc=module.location, ip=top)
@@ -78,7 +78,8 @@ def _lower(
     }
     for op in (*added, *others):
         elsewhere.append(op)
-    divider.erase()
+    # Erasing it would take time that a process which is about to exit can save.
+    pipeline.set_aside = divider.detach_from_parent()
     # The module as a whole lacks the symbols of the other slices.
     pipeline.verify(*block.operations)
     with pipeline.stage("output"):

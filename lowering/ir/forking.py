@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import gc
 import os
-import pickle
 import signal
 from collections.abc import Callable
 from typing import TypeVar
@@ -21,6 +20,8 @@ def map_forked(work: Callable[[int], T | None], count: int) -> list[T] | None:
 
     Results are pickled. `multiprocessing` would take longer to start than this saves.
     """
+    import pickle
+
     children = {}
     # A child that collected an inherited MLIR context would wait for ever on its threads.
     if count > 1:
@@ -31,14 +32,14 @@ def map_forked(work: Callable[[int], T | None], count: int) -> list[T] | None:
             if (child := os.fork()) == 0:
                 try:
                     with open(writing, "wb") as pipe:
-                        pipe.write(pickle.dumps(work(number)))
+                        pickle.dump(work(number), pipe)
                 finally:
                     os._exit(0)
             os.close(writing)
             children[child] = open(reading, "rb")  # noqa: SIM115
         results = [work(0)]
         try:
-            results += [pickle.loads(pipe.read()) for pipe in children.values()]
+            results += [pickle.load(pipe) for pipe in children.values()]
         except (EOFError, pickle.UnpicklingError):
             return None
         finished = [result for result in results if result is not None]

@@ -68,8 +68,17 @@ def _emptied(text: bytes) -> bytes:
     kept, resume = [], 0
     for (start, body), (following, _) in itertools.pairwise([*lines, (len(text), 0)]):
         indent = text[text.rfind(b"\n", 0, start) + 1 : start]
-        end = -1 if indent.strip() else text.find(b"\n%s}" % indent, body, following)
-        if end >= 0 and text.count(b"{", body, end) == text.count(b"}", body, end):
+        if not indent.strip() and (end := _end_of_body(text, body, following, indent)):
             kept.append(text[resume:body])
             resume = end
     return b"\nllvm.unreachable".join([*kept, text[resume:]])
+
+
+def _end_of_body(text: bytes, start: int, limit: int, indent: bytes) -> int | None:
+    closing, depth = b"\n%s}" % indent, 0
+    while (end := text.find(closing, start, limit)) >= 0:
+        depth += text.count(b"{", start, end) - text.count(b"}", start, end)
+        if depth <= 0:
+            return None if depth else end
+        start = end + 1
+    return None

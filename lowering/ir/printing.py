@@ -40,4 +40,8 @@ def render(op: ir.Operation, style: Style, input_bytes: int = 0) -> bytes:
 
     with tempfile.NamedTemporaryFile() as file:
         bindings.print_to_path(op, file.name, **flags)
-        return file.read() + ending
+        # Adding the ending to the text would copy it.
+        file.seek(0, io.SEEK_END)
+        file.write(ending)
+        file.seek(0)
+        return file.read()

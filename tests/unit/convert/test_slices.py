@@ -69,6 +69,7 @@ SLICED = {
 WHOLE = {
     "helpers of one name": "".join(repeated(ATOMIC)),
     "a value across": f"%c = arith.constant 1 : index\n{PLAIN}%m = memref.alloc(%c) : memref<?xi8>",
+    "a value ahead": f"memref.dealloc %m : memref<i8>\n{PLAIN}%m = memref.alloc() : memref<i8>",
     "one nested module": f"module {{\nmodule {{\n{PLAIN}}}\n}}",
     "a long comment first": f"// {'x' * 4 * len(PLAIN)}\nmodule {{\n{PLAIN}}}",
     "a hidden symbol": PLAIN + HIDDEN,
