@@ -298,11 +298,17 @@ class Builder:
         ).result
 
     def struct(
-        self, type: ir.Type, values: Sequence[ir.Value], positions: Sequence[Attributes]
+        self,
+        type: ir.Type,
+        values: Sequence[ir.Value],
+        positions: Sequence[Attributes],
+        struct: ir.Value | None = None,
     ) -> ir.Value:
+        """`struct`, or else poison, with `values` inserted."""
         # The hottest loop of the pass, so it calls the bindings itself.
         results, location, ip = [type], self.location, self.ip
-        struct = _create("llvm.mlir.poison", results, None, None, None, 0, location, ip).result
+        if struct is None:
+            struct = _create("llvm.mlir.poison", results, None, None, None, 0, location, ip).result
         for value, position in zip(values, positions, strict=True):
             struct = _create(
                 "llvm.insertvalue", results, [struct, value], position, None, 0, location, ip

@@ -107,7 +107,9 @@ class Descriptor:
 
     def _pack(self, b: Builder) -> ir.Value:
         fields = self.allocated, self.aligned, self.offset, *self.sizes, *self.strides
-        return pack_fields(b, self.info, list(map(b.value, fields)))
+        info, rank = self.info, len(self.sizes)
+        type = info.struct if info.facts.ranked else b.types.descriptor(info.element.pointer, rank)
+        return b.struct(type, list(map(b.value, fields)), b.types.descriptor_positions(rank))
 
     @classmethod
     def unpack(cls, b: Builder, info: MemRefInfo, struct: ir.Value) -> Descriptor:
@@ -131,13 +133,6 @@ class Descriptor:
         )
         descriptor.struct = struct
         return descriptor
-
-
-def pack_fields(b: Builder, info: MemRefInfo, fields: Sequence[ir.Value]) -> ir.Value:
-    """The struct of two pointers, an offset, the sizes and the strides."""
-    rank = (len(fields) - _SIZES) // 2
-    type = info.struct if info.facts.ranked else b.types.descriptor(info.element.pointer, rank)
-    return b.struct(type, fields, b.types.descriptor_positions(rank))
 
 
 # By whether the indices are in bounds, and then by whether every step is forward.

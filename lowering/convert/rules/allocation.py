@@ -5,8 +5,7 @@ from __future__ import annotations
 from mlir import ir
 
 from lowering.convert import heap
-from lowering.convert.builder import Operand
-from lowering.convert.descriptor import Descriptor, pack_fields
+from lowering.convert.descriptor import Descriptor
 from lowering.convert.layout import Layout, byte_count
 from lowering.convert.rewriter import Rewriter
 from lowering.convert.rules.registry import Deferred, lowers
@@ -21,34 +20,37 @@ def alloca(op: ir.Operation, b: Rewriter) -> Descriptor:
     requested = heap.requested_alignment(op)
     layout = b.new_layout(info, op.operands)
     offset, sizes, strides, count = layout
-    spelt = _spell_out(b, layout) if result in b.returned else None
-    alignment = element.alignment_to_state(requested)
-    arguments = count, element.type, element.space, alignment
     elsewhere = b.stack.buffer_site(b, result, is_static=isinstance(count, int))
+    spelt = None
+    if result in b.returned:
+        count, spelt = _spell_out(b, layout)
+    arguments = count, element.type, element.space, element.alignment_to_state(requested)
     pointer = b.at(elsewhere, b.alloca, *arguments) if elsewhere else b.alloca(*arguments)
     memref = Descriptor(b.site, info, pointer, pointer, offset, sizes, strides)
     if spelt is not None:
-        memref.struct = pack_fields(b, info, [pointer, pointer, b.local(offset), *spelt])
+        positions = b.types.descriptor_positions(len(sizes))
+        pointers = b.struct(info.struct, [pointer, pointer], positions[:2])
+        memref.struct = b.struct(info.struct, [b.local(offset), *spelt], positions[2:], pointers)
     return memref
 
 
-def _spell_out(b: Rewriter, layout: Layout) -> list[ir.Value]:
-    """The sizes and strides, with constants in the order that MLIR's FileCheck tests expect.
+def _spell_out(b: Rewriter, layout: Layout) -> tuple[ir.Value, list[ir.Value]]:
+    """The count, and the sizes and strides, with constants as MLIR's FileCheck tests expect.
 
-    That is the sizes, and then the strides from the innermost. One that follows a stride of 1 is
-    that dimension's size again, and has no constant of its own.
+    That is the sizes, the strides from the innermost, and the count. One that follows a stride of
+    1 is that dimension's size again, and has no constant of its own.
     """
-    sizes, strides = list(map(b.local, layout.sizes)), []
-    repeated: Operand | None = None
-    for dimension in range(len(sizes) - 1, -1, -1):
-        stride = layout.strides[dimension]
-        is_constant = type(stride) is int
-        if is_constant and type(repeated) is int and stride == repeated:
-            strides.append(sizes[dimension + 1])
-        else:
-            strides.append(b.local(stride))
-        repeated = layout.sizes[dimension] if is_constant and stride == 1 else None
-    return sizes + strides[::-1]
+    sizes, products = list(map(b.local, layout.sizes)), []
+    dimension, repeated = len(sizes), None
+    for product in (*reversed(layout.strides), layout.elements):
+        is_constant = type(product) is int
+        products.append(
+            sizes[dimension] if is_constant and product == repeated else b.local(product)
+        )
+        dimension -= 1
+        repeated = layout.sizes[dimension] if is_constant and product == 1 and sizes else None
+    count = products.pop()
+    return count, sizes + products[::-1]
 
 
 @lowers("memref.alloc")

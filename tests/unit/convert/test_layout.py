@@ -1,5 +1,6 @@
 """Layouts against math.prod, NumPy and mlir-opt-22."""
 
+import itertools
 import math
 import random
 
@@ -126,3 +127,13 @@ def test_random_shapes_match_mlir_22():
     assert [found["count"] for found in ours] == counts
     theirs = run(need("mlir-opt-22"), "--finalize-memref-to-llvm", stdin=text).stdout
     assert ours == allocas_in(theirs, arguments)
+
+
+def test_a_returned_static_alloca_reads_as_mlir_22s():
+    shapes = (s for rank in range(5) for s in itertools.product((0, 1, 3), repeat=rank))
+    text = "".join(
+        f"func.func @f{n}() -> {type} {{ %0 = memref.alloca() : {type} return %0 : {type} }}\n"
+        for n, type in enumerate(map(memref, shapes))
+    )
+    theirs = run(need("mlir-opt-22"), "--finalize-memref-to-llvm", stdin=text).stdout
+    assert lowering.lower(text) == theirs
