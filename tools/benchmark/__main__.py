@@ -31,7 +31,8 @@ def python(code: str, *arguments: object) -> str:
 
 START = "the bindings and a context", python("from mlir import ir; ir.Context()")
 LOWER = (
-    "import lowering; sys.stdout.write(lowering.lower(open(sys.argv[1]).read(), emit=sys.argv[2]))"
+    "import lowering, os; text = open(sys.argv[1]).read(); "
+    "sys.stdout.write(lowering.lower(text, emit=sys.argv[2], jobs=os.cpu_count()))"
 )
 SOURCE = "import lowering; source = lowering.Source.read(sys.argv[1]); "
 
@@ -54,11 +55,15 @@ class Bench:
             "20,000 allocas, 100 to a function": inputs.allocas(rng, 20_000, 100),
             "20,000 allocas in one function": inputs.allocas(rng, 20_000, 20_000),
             "20,000 allocas, each returned": inputs.returned_allocas(rng, 20_000),
+            "50,000 lines, a module a program": inputs.programs(rng, 50_000, inputs.IN_A_MODULE),
+            "50,000 lines with affine maps": inputs.programs(rng, 50_000, inputs.WITH_A_MAP),
             "50,000 lines of programs": inputs.programs(rng, 50_000),
         }.items():
             path = self._file(text)
             yield name, f"memref-opt {path}", "mlir-opt-22", f"{MLIR} {path}"
             yield f"{name} (API)", python(LOWER, path, "mlir"), "mlir-opt-22", f"{MLIR} {path}"
+        alone = f"memref-opt --mlir-disable-threading {path}"
+        yield "the same on one core", alone, "mlir-opt-22", f"{MLIR} {path}"
         peer = "mlir-opt-22, mlir-translate", f"{TO_LLVM} {path} | {TRANSLATE}"
         yield "the same to LLVM IR", f"memref-opt --emit=llvm-ir {path}", *peer
         yield "the same to LLVM IR (API)", python(LOWER, path, "llvm-ir"), *peer

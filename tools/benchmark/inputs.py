@@ -9,6 +9,10 @@ CPU_CORPUS = [
     path for path in sorted(ROOT.glob("tests/inputs/corpus/*.mlir")) if "gpu" not in path.name
 ]
 
+# What `programs` can put around each program, given it and a number.
+IN_A_MODULE = "module {{\n{}}}\n"
+WITH_A_MAP = "{}  func.func private @m(memref<4xf32, affine_map<(i) -> (i + {})>>)\n"
+
 
 def allocation(
     rng: random.Random, op: str = "alloca", *, is_static: bool = False
@@ -54,13 +58,14 @@ def runnable_allocations(rng: random.Random, count: int) -> str:
     return "".join(functions) + main
 
 
-def programs(rng: random.Random, lines: int) -> str:
+def programs(rng: random.Random, lines: int, around: str = "{}") -> str:
     """The corpus in random order, with fresh names, up to a number of lines."""
     texts = [path.read_text() for path in CPU_CORPUS]
     bodies = [text[text.index("module {\n") + 9 : text.rindex("}")] for text in texts]
     parts: list[str] = []
     while lines > 0:
-        parts.append(re.sub(r"@(\w+)", rf"@\1_{len(parts)}", rng.choice(bodies)))
+        part = around.format(rng.choice(bodies), rng.randrange(100))
+        parts.append(re.sub(r"@(\w+)", rf"@\1_{len(parts)}", part))
         lines -= parts[-1].count("\n")
     return "".join(parts)
 
