@@ -120,6 +120,7 @@ def test_a_bad_type(folder, type, message):
     ("line", "rank", "status"),
     [
         ("opt FILE -o old", 20_000, 1),
+        ("verify FILE old", 20_000, 3),
         # The tool's own time grows with the square of the rank.
         (f"verify FILE -- {TOOL}", 257, 3),
         ("lint --stack-report FILE", 20_000, 3),
