@@ -4,26 +4,32 @@ from __future__ import annotations
 
 import argparse
 import collections
+import gc
+import itertools
 import os
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from mlir import ir
 
 from lowering.cli.opt_arguments import SPLIT_MARKER
 from lowering.cli.process import keep_until_exit
-from lowering.convert.api import compile_source
+from lowering.convert.api import compile_source, cores_worth
 from lowering.convert.options import Emit, Options
 from lowering.convert.pass_text import PASS_NAME, steps_of
 from lowering.convert.pipeline import Pipeline
 from lowering.convert.types import Targets
 from lowering.ir import bindings
-from lowering.ir.forking import core_count
+from lowering.ir.forking import core_count, map_forked
 from lowering.ir.output import write_file
 from lowering.ir.printing import Style
 from lowering.ir.source import Source
 from lowering.report import Error, Finding
+
+Workspace = tuple[ir.Context, Targets]
+# The output, which is empty after an error, and every diagnostic.
+Outcome = tuple[bytes, list[Finding]]
 
 
 def lower_file(args: argparse.Namespace) -> int:
@@ -31,10 +37,10 @@ def lower_file(args: argparse.Namespace) -> int:
     job = _Job(args)
     source = Source.read(args.input)
     marker = args.split_input_file
-    parts = [source] if marker is None else _split(source, marker or SPLIT_MARKER)
+    parts = [source] if marker is None else list(_split(source, marker or SPLIT_MARKER))
+    cores = 1 if args.mlir_disable_threading else cores_worth(source, core_count())
     outputs, failed = [], False
-    for part in parts:
-        output, findings = job.lower(part)
+    for part, (output, findings) in zip(parts, _lower_parts(job, parts, cores), strict=True):
         if args.verify_diagnostics is not None:
             from lowering.cli.expected import mismatches
 
@@ -53,18 +59,23 @@ def lower_file(args: argparse.Namespace) -> int:
     return int(failed)
 
 
+def _lower_parts(job: _Job, parts: list[Source], cores: int) -> Iterable[Outcome]:
+    def lower_share(number: int) -> list[Outcome]:
+        share = parts[len(parts) * number // cores : len(parts) * (number + 1) // cores]
+        return [job.lower(part) for part in share]
+
+    if len(parts) >= 2 * cores > 2 and (shares := map_forked(lower_share, cores)):
+        return itertools.chain.from_iterable(shares)
+    return (job.lower(part, cores) for part in parts)
+
+
 class _Job:
     def __init__(self, args: argparse.Namespace) -> None:
         self._args = args
         self.seconds: collections.defaultdict[str, float] = collections.defaultdict(float)
-        self._context = bindings.make_context(
-            allow_unregistered=args.allow_unregistered_dialect,
-            # Threads make every op slower to build, and do not survive a fork.
-            threads=False,
-        )
-        self._cores = 1 if args.mlir_disable_threading else core_count()
-        self._targets = Targets()
-        self._steps = steps_of(args.passes, args.pass_pipeline, self._context)
+        workspace = self._new_workspace()
+        self._shared: Workspace | None = workspace
+        self._steps = steps_of(args.passes, args.pass_pipeline, workspace[0])
         self._options = Options(
             zero_size=args.zero_size,
             size_checks=not args.no_size_checks,
@@ -81,15 +92,33 @@ class _Job:
             bytecode=args.emit_bytecode,
         )
 
-    def _compile(self, source: Source) -> bytes:
+    def _new_workspace(self) -> Workspace:
+        # Threads make every op slower to build, and do not survive a fork.
+        allows = self._args.allow_unregistered_dialect
+        return bindings.make_context(allow_unregistered=allows, threads=False), Targets()
+
+    def _workspace_for(self, source: Source) -> Workspace:
+        """A new context takes longer than a small part does, so parts share one where they can."""
+        if self._shared is None:
+            # The last one is garbage that holds megabytes in few objects.
+            gc.collect(0)
+        workspace = self._shared or self._new_workspace()
+        self._shared = None if source.may_leave_names else workspace
+        return workspace
+
+    def _compile(self, source: Source, cores: int, findings: list[Finding]) -> bytes:
+        def collect(diagnostic: ir.Diagnostic) -> bool:
+            findings.append(source.finding(diagnostic))
+            return True
+
         args = self._args
-        pipeline = Pipeline(source, self._options, verify=args.verify_each, targets=self._targets)
+        context, targets = self._workspace_for(source)
+        pipeline = Pipeline(source, self._options, verify=args.verify_each, targets=targets)
         if args.split_input_file is None:
             keep_until_exit(pipeline)
         try:
-            return compile_source(
-                pipeline, self._context, args.emit, self._style, self._steps, self._cores
-            )
+            with context.attach_diagnostic_handler(collect):
+                return compile_source(pipeline, context, args.emit, self._style, self._steps, cores)
         finally:
             for stage, seconds in pipeline.seconds.items():
                 self.seconds[stage] += seconds
@@ -97,26 +126,22 @@ class _Job:
     def _compile_for_check(self, source: Source) -> bytes:
         """The same IR with its locations, stopping short of LLVM IR, which verify does not read."""
         emit: Emit = "mlir" if self._args.emit == "mlir" else "llvm-dialect"
-        pipeline = Pipeline(source, self._options, targets=self._targets)
-        return compile_source(pipeline, self._context, emit, Style(debug_info=True), self._steps)
+        context, targets = self._workspace_for(source)
+        pipeline = Pipeline(source, self._options, targets=targets)
+        # The first run has shown the warnings.
+        with context.attach_diagnostic_handler(lambda _: True):
+            return compile_source(pipeline, context, emit, Style(debug_info=True), self._steps)
 
-    def lower(self, source: Source) -> tuple[bytes, list[Finding]]:
-        """The output, which is empty after an error, and every diagnostic."""
+    def lower(self, source: Source, cores: int = 1) -> Outcome:
         findings: list[Finding] = []
+        try:
+            output = self._compile(source, cores, findings)
+            if self._args.check:
+                from lowering.cli.opt_check import unproved
 
-        def collect(diagnostic: ir.Diagnostic) -> bool:
-            findings.append(source.finding(diagnostic))
-            return True
-
-        with self._context.attach_diagnostic_handler(collect):
-            try:
-                output = self._compile(source)
-                if self._args.check:
-                    from lowering.cli.opt_check import unproved
-
-                    findings += unproved(source, self._compile_for_check)
-            except Error as error:
-                return b"", [*findings, *error.findings]
+                findings += unproved(source, self._compile_for_check)
+        except Error as error:
+            return b"", [*findings, *error.findings]
         return output, findings
 
 

@@ -29,6 +29,10 @@ _PLAIN = printing.Style()
 _BYTES_WORTH_A_CORE = 150_000
 
 
+def cores_worth(source: Source, available: int) -> int:
+    return min(available, 1 + len(source.data) // _BYTES_WORTH_A_CORE)
+
+
 def compile_source(
     pipeline: Pipeline,
     context: ir.Context,
@@ -47,7 +51,7 @@ def compile_source(
     if style == _PLAIN and not steps and not aliases.may_be_other_than_affine(source.data):
         # Where it prints the same, local scope is twice as fast.
         style = printing.Style(local_scope=not aliases.may_be_affine(source.data))
-        cores = min(cores, 1 + len(source.data) // _BYTES_WORTH_A_CORE)
+        cores = cores_worth(source, cores)
         if cores > 1 and emit == "mlir" and not shows_locations:
             from lowering.convert.slices import lower_in_slices
 

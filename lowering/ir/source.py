@@ -10,7 +10,7 @@ from typing import Any
 
 from mlir import ir
 
-from lowering.ir import limits
+from lowering.ir import bindings, limits
 from lowering.report import Error, Finding, Position, note
 
 STDIN_NAME = "<stdin>"
@@ -18,6 +18,8 @@ STDIN_NAME = "<stdin>"
 PARSED_NAME = "-"
 
 _BYTECODE_MAGIC = b"ML\xefR"
+# A resource, and a struct of the LLVM or SPIR-V dialect that starts with a name.
+_NAMING = re.compile(rb"_resource"), re.compile(rb"struct\s*<\s*[^(\s]")
 _FILE_LOCATION = re.compile(r'"((?:[^"\\]|\\.)*)":(\d+)(?::(\d+))?')
 
 
@@ -53,6 +55,11 @@ class Source:
     def is_bytecode(self) -> bool:
         return self.data.startswith(_BYTECODE_MAGIC)
 
+    @property
+    def may_leave_names(self) -> bool:
+        """Whether parsing may name a resource or a type, which a context then never forgets."""
+        return self.is_bytecode or any(sign.search(self.data) for sign in _NAMING)
+
     @functools.cached_property
     def lines(self) -> list[str]:
         if self.is_bytecode:
@@ -73,9 +80,13 @@ class Source:
 
     def parse_with_file_name(self, context: ir.Context) -> ir.Module:
         """As `parse`, but slower, with this file's name and lines in the locations."""
-        module = self.parse(context)
         if self.is_bytecode:
-            return module
+            return self.parse(context)
+        scratch = context
+        if self.may_leave_names:
+            allows = context.allow_unregistered_dialects
+            scratch = bindings.make_context(allow_unregistered=allows, threads=False)
+        module = self.parse(scratch)
         name = str(ir.StringAttr.get(os.fsencode(self.name), context))
         text = module.operation.get_asm(enable_debug_info=True, print_generic_op_form=True)
         # A quote within a string is printed escaped, so only a location can match.

@@ -111,3 +111,13 @@ def test_the_command():
     done = run(MEMREF_OPT, stdin=f"{text}func.func @last() {{\n  what\n}}", status=1)
     assert (done.stdout, done.stderr.count("error: ")) == ("", 1)
     assert done.stderr.startswith(f"<stdin>:{text.count(chr(10)) + 2}:3: error: ")
+
+
+def test_the_parts_of_a_split_file():
+    parts = repeated(copies=10)
+    parts[3] = parts[-2] = "\nwhat\n"
+    text, flag = "// -----\n".join(parts), "--split-input-file"
+    alone = run(MEMREF_OPT, flag, "--mlir-disable-threading", stdin=text, status=1)
+    shared = run(MEMREF_OPT, flag, stdin=text, status=1)
+    assert (shared.stdout, shared.stderr) == (alone.stdout, alone.stderr)
+    assert (shared.stdout.count("module {"), shared.stderr.count("error: ")) == (len(parts) - 2, 2)
