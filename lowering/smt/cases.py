@@ -17,7 +17,8 @@ class CaseSearch:
     """One attempt. If `impossible` says no, `model` may say why; it may raise `TimeoutError`."""
 
     def __init__(self, conds: Sequence[Cond], seconds: float, *, quick: bool = False) -> None:
-        self._conds = conds
+        # An equality removes an unknown only from what is assumed after it.
+        self._conds = [*sorted(conds[:-1], key=lambda cond: not _is_equality(cond)), *conds[-1:]]
         self._cases = _QUICK_CASES if quick else _CASES
         self._deadline = time.monotonic() + seconds
         self._guessed = False
@@ -39,6 +40,9 @@ class CaseSearch:
         open_ = _absorb(facts, pending)
         if open_ is None:
             return True
+        earlier = [cond for cond in facts.literals if cond.op is Op.NE or _may_simplify(cond)]
+        if any(map(facts.denies_again, earlier)):
+            return True
         split = _split(facts, open_) if self._cases > 0 else None
         # The first case is tried for a model before any split: most faults need no rare value.
         if split is None or not self._guessed:
@@ -46,7 +50,7 @@ class CaseSearch:
         if split is None or self.model:
             return False
         # A case is assumed first, so that it simplifies all that was known before.
-        known: list[Cond] = [*facts.literals, *open_]
+        known = sorted([*facts.literals, *open_], key=_may_simplify)
         return all(self._closes(Facts(self._deadline), [case, *known]) for case in split)
 
     def _guess(self, facts: Facts, open_: list[Formula], rounds: int) -> None:
@@ -60,6 +64,17 @@ class CaseSearch:
                 if candidate.satisfies(self._conds):
                     self.model = candidate
                     return
+
+
+def _may_simplify(cond: Formula) -> bool:
+    """Whether it is a comparison with a wrap or a choice, which other facts may yet remove."""
+    if cond.op is Op.ANY:
+        return False
+    return any(ATOMS[key].op in (Op.WRAP, Op.ITE) for part in cond.args[0].parts for key in part)
+
+
+def _is_equality(cond: Cond) -> bool:
+    return isinstance(cond, Formula) and cond.op is Op.EQ
 
 
 def _absorb(facts: Facts, pending: list[Cond]) -> list[Formula] | None:
@@ -80,6 +95,8 @@ def _absorb(facts: Facts, pending: list[Cond]) -> list[Formula] | None:
                 open_.append(cond)
             else:
                 facts.assume(cond)
+                if facts.is_contradictory:
+                    return None
                 stale = bool(open_)
         if not stale:
             if has_tightened or not open_ or not facts.tighten():
@@ -90,7 +107,8 @@ def _absorb(facts: Facts, pending: list[Cond]) -> list[Formula] | None:
 
 def _split(facts: Facts, open_: list[Formula]) -> Sequence[Cond] | None:
     """Cases that cover everything, chosen to simplify what was assumed last: the goal."""
-    for formula in [*open_[-1:], *reversed(facts.literals), *reversed(open_)]:
+    literals = list(reversed(facts.literals))
+    for formula in [*filter(_may_simplify, literals[:1]), *open_[-1:], *literals, *open_[::-1]]:
         if (cond := _undecided_in(facts, formula, set())) is not None:
             return cond, negate(cond)
         if formula.op is Op.ANY:

@@ -21,6 +21,7 @@ from lowering.smt.terms import (
     leaves,
     parts_of,
     product_bounds,
+    remembered,
     sum_bounds,
 )
 
@@ -35,6 +36,9 @@ class Facts(Rewriter):
         super().__init__()
         self._deadline = deadline
         self.ranges: dict[int, tuple[int, int]] = {}
+        # Atoms, each with a value that it does not have.
+        self._excluded: set[tuple[int, int]] = set()
+        self.is_contradictory = False
         self.equal: dict[Atom, Term] = {}
         self.literals: dict[Formula, None] = {}
         # Each is known not to be negative.
@@ -54,13 +58,16 @@ class Facts(Rewriter):
         if literal.op is Op.GE:
             self._assume_nonnegative(poly)
         elif literal.op is Op.NE:
+            key, sign, constant = poly.direction
+            if isinstance(key, int):
+                self._excluded.add((key, -constant * sign))
             low, high = self.bounds(poly)
             if low == 0 or high == 0:
                 self._assume_nonnegative((poly if low == 0 else -poly) - 1)
             if len(poly.parts) == 1:
-                for key in next(iter(poly.parts)):
-                    if self._range(key)[0] == 0:
-                        self._assume_nonnegative(ATOMS[key].term - 1)
+                for factor in next(iter(poly.parts)):
+                    if self._range(factor)[0] == 0:
+                        self._assume_nonnegative(ATOMS[factor].term - 1)
         elif not self._solve(poly):
             self._assume_nonnegative(poly)
             self._assume_nonnegative(-poly)
@@ -90,6 +97,10 @@ class Facts(Rewriter):
             self._ramps.update((k, None) for m in poly.parts for k in m if ATOMS[k].op is Op.RAMP)
         self._propagate(poly)
 
+    def denies_again(self, literal: Formula) -> bool:
+        """Whether all that is known by now contradicts a comparison that was assumed earlier."""
+        return self._decided(super().formula(literal)) is False
+
     def _check_time(self) -> None:
         if time.monotonic() > self._deadline:
             raise TimeoutError
@@ -106,6 +117,7 @@ class Facts(Rewriter):
         self._check_time()
         paired = self._pairs(poly)
         high = self.bounds(poly)[1]
+        signs: list[Poly] = []
         for monomial, factor in poly.parts.items():
             if not monomial or monomial in paired or monomial in paired.values():
                 continue
@@ -117,7 +129,10 @@ class Facts(Rewriter):
             else:
                 b = min(b, others // -factor)
             if len(monomial) == 1:
-                self.ranges[monomial[0]] = (a, b)
+                atom = ATOMS[monomial[0]]
+                if atom.op is Op.RAMP and b == 0 < self._range(atom.key)[1]:
+                    signs.append(-atom.args[0])
+                self._narrow(atom.key, a, b)
             elif factor < 0:
                 self._caps[monomial] = b
             elif a > 0:
@@ -125,6 +140,16 @@ class Facts(Rewriter):
                     if (span := self._range(key))[0] == 0:
                         self.ranges[key] = (1, span[1])
         self._bounds.clear()
+        for sign in signs:
+            self._assume_nonnegative(sign)
+
+    def _narrow(self, key: int, low: int, high: int) -> None:
+        while (key, low) in self._excluded:
+            low += 1
+        while (key, high) in self._excluded:
+            high -= 1
+        self.ranges[key] = (low, high)
+        self.is_contradictory |= low > high
 
     def _range(self, key: int) -> tuple[int, int]:
         return self.ranges.get(key) or (ATOMS[key].low, ATOMS[key].high)
@@ -177,6 +202,8 @@ class Facts(Rewriter):
         low, high = self.bounds(term)
         if low >= 0 or high < 0 or isinstance(term, int):
             return low >= 0
+        if (rest := self._without_factor(term)) is not None and self.bounds(rest)[0] >= 0:
+            return True
         pulls = sorted(
             (factor * self._monomial(monomial)[factor < 0], monomial)
             for monomial, factor in term.parts.items()
@@ -194,21 +221,41 @@ class Facts(Rewriter):
                         return True
         return False
 
+    def _without_factor(self, poly: Poly) -> Term | None:
+        """`x`, if `poly` is at least `x` times an atom that is not negative, such as vscale."""
+        monomials = [monomial for monomial in poly.parts if monomial]
+        if len(monomials) > 1 and poly.parts.get((), 0) >= 0:
+            for key in monomials[0]:
+                if all(key in monomial for monomial in monomials) and self._range(key)[0] >= 0:
+                    return from_parts(
+                        {_quotient(m, (key,)) or (): poly.parts[m] for m in monomials}
+                    )
+        return None
+
     def _cancellations(self, poly: Poly, worst: Monomial) -> list[tuple[Poly, Term]]:
         """Each way to subtract a known multiple so that `worst` goes, shortest result first."""
         self._check_time()
         factor = poly.parts[worst]
+        # What multiplies each monomial to give `worst`, and whether it is not negative or positive.
+        quotients: dict[Monomial, tuple[Monomial, bool, bool] | None] = {(): None}
         found = []
         for known in self._sums + self._lemmas(poly, worst):
             for monomial, weight in known.parts.items():
-                if not monomial or (rest := _quotient(worst, monomial)) is None:
-                    continue
-                low, high = self._monomial(rest)
-                if low >= 0 if (factor > 0) == (weight > 0) else high <= 0:
-                    multiple = known * from_parts({rest: factor if weight > 0 else -factor})
-                    assert isinstance(multiple, Poly)
-                    found.append((known, poly * abs(weight) - multiple))
+                if monomial not in quotients:
+                    quotients[monomial] = self._signed_quotient(worst, monomial)
+                quotient = quotients[monomial]
+                if quotient and quotient[1 if (factor > 0) == (weight > 0) else 2]:
+                    times = factor if weight > 0 else -factor
+                    found.append((known, _less(poly, abs(weight), known, quotient[0], times)))
         return sorted(found, key=lambda way: 0 if isinstance(way[1], int) else len(way[1].parts))
+
+    def _signed_quotient(
+        self, monomial: Monomial, divisor: Monomial
+    ) -> tuple[Monomial, bool, bool] | None:
+        if (rest := _quotient(monomial, divisor)) is None:
+            return None
+        low, high = self._monomial(rest)
+        return rest, low >= 0, high <= 0
 
     def _lemmas(self, poly: Poly, worst: Monomial) -> list[Poly]:
         """Inequalities that follow from what the atoms in play mean."""
@@ -225,12 +272,14 @@ class Facts(Rewriter):
         for key in {
             key: None for m in poly.parts for key in m if ATOMS[key].op is Op.RAMP
         } | self._ramps:
-            lemmas.append(ATOMS[key].term - ATOMS[key].args[0])
+            lemmas.append(_excess(ATOMS[key]))
         return [lemma for lemma in lemmas if isinstance(lemma, Poly)]
 
     def atom(self, atom: Atom) -> Term:
         if atom in self.equal:
             return self.term(self.equal[atom])
+        if atom.op is Op.ITE and self.cond(negate(atom.args[0])) is False:
+            return self.term(atom.args[1])
         term = super().atom(atom)
         new = as_atom(term)
         if new is None:
@@ -269,7 +318,9 @@ class Facts(Rewriter):
     def formula(self, formula: Formula) -> Cond:
         if formula in self.literals or negate(formula) in self.literals:
             return formula in self.literals
-        new = super().formula(formula)
+        return self._decided(super().formula(formula))
+
+    def _decided(self, new: Cond) -> Cond:
         if isinstance(new, bool) or new.op in (Op.ALL, Op.ANY):
             return new
         if new in self.literals or negate(new) in self.literals:
@@ -282,12 +333,22 @@ class Facts(Rewriter):
             )
         if low >= 0 or high < 0:
             return low >= 0
-        if not self.searches_literals:
-            return new
-        # A search that fails takes longest, and most comparisons in a goal are false.
-        if self.nonnegative(-1 - poly):
-            return False
-        return self.nonnegative(poly) or new
+        # One that only a search shows to hold is kept, since assuming it narrows the ranges.
+        return False if self.searches_literals and self.nonnegative(-1 - poly) else new
+
+
+def _less(poly: Poly, scale: int, known: Poly, rest: Monomial, times: int) -> Term:
+    """`scale * poly - times * rest * known`, in one pass."""
+    parts = poly.parts.copy() if scale == 1 else {m: f * scale for m, f in poly.parts.items()}
+    for monomial, factor in known.parts.items():
+        product = tuple(sorted(monomial + rest)) if rest else monomial
+        parts[product] = parts.get(product, 0) - times * factor
+    return from_parts(parts)
+
+
+@remembered
+def _excess(ramp: Atom) -> Term:
+    return ramp.term - ramp.args[0]  # type: ignore[no-any-return]
 
 
 def _degree(wrap: Atom) -> int:

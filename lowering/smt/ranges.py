@@ -16,6 +16,7 @@ class Ranges:
         self.atoms: dict[int, _Span] = {}
         # By `Poly.direction`.
         self._sums: dict[object, _Span] = {}
+        self._nonzero: set[Poly] = set()
 
     def rule_out(self, conds: Iterable[Formula]) -> bool:
         """Assume `conds`, and say whether they are seen to contradict. The goal comes last."""
@@ -39,6 +40,8 @@ class Ranges:
 
     def _narrow_sum(self, literal: Formula) -> bool:
         key, sign, constant = literal.args[0].direction
+        if literal.op is Op.NE:
+            self._nonzero.add(literal.args[0])
         span = self._sums[key] = _narrowed(self._span(literal.args[0]), literal.op, sign, constant)
         return span[0] <= span[1]
 
@@ -49,6 +52,8 @@ class Ranges:
             inner = Ranges()
             inner.atoms, inner._sums = self.atoms.copy(), self._sums.copy()
             return inner.rule_out(cond.args)
+        if cond.op is Op.EQ and cond.args[0] in self._nonzero:
+            return True
         _, sign, constant = cond.args[0].direction
         low, high = _narrowed(self._span(cond.args[0]), cond.op, sign, constant)
         return low > high

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import itertools
 from collections.abc import Sequence
 from typing import Any
 
@@ -138,10 +137,13 @@ def reachable(p: Proof, buffer: Buffer, ranges: Sequence[tuple[Term, Term]]) -> 
     steps = ((n - 1) * s for n, s in zip(buffer.sizes, buffer.strides, strict=True))
     lowest = buffer.offset + sum(step for step in steps if isinstance(step, int) and step < 0)
     floor = -p.max_bytes if smt.bounds(lowest)[1] < 0 else 0
-    conds = (
-        (smt.ge(low * size, floor), smt.le((high + 1) * size, p.max_bytes)) for low, high in ranges
-    )
-    return smt.all_of(*itertools.chain.from_iterable(conds))
+    least = smt.bounds(size)[0]
+    conds: list[Cond] = []
+    for low, high in ranges:
+        conds.append(smt.ge(low * size, floor) if floor else smt.ge(low, 0))
+        # For a scalable element, the first follows from the second and is easier to use.
+        conds += [smt.le((high + 1) * factor, p.max_bytes) for factor in (least, size)]
+    return smt.all_of(*conds)
 
 
 def show(p: Proof, buffer: Buffer, prefix: str = "") -> None:

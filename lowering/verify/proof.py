@@ -263,12 +263,16 @@ class Proof:
     def search(self, *conds: Cond, quick: bool = False) -> smt.Answer:
         """Look for a valid input on which `conds` hold; it must also be able to get here."""
         goal = [self.resolved(cond) for cond in (smt.negate(self.trapped), self.premise, *conds)]
-        answer = self.prover.solver.find([*self.assumptions, *goal], quick=quick)
-        if answer.impossible or not self.context():
-            return answer
-        if answer.model and answer.model.satisfies(self.context()):
-            return answer
-        return self.prover.solver.find([*self.assumptions, *self.context(), *goal], quick=quick)
+        solver, known = self.prover.solver, self.assumptions
+        if not self.context():
+            return solver.find([*known, *goal], quick=quick)
+        # The context may be what makes it easy, or what makes it hard.
+        for is_quick in dict.fromkeys((True, quick)):
+            for context in ((), self.context()):
+                answer = solver.find([*known, *context, *goal], quick=is_quick)
+                if answer.impossible or (answer.model and answer.model.satisfies(self.context())):
+                    return answer
+        return answer
 
     def proves(self, claim: Cond, *premises: Cond, quick: bool = False) -> bool:
         if claim is True or self.follows_plainly(claim, *premises):

@@ -96,6 +96,7 @@ def _alloca(m: Machine, op: ir.Operation) -> Bits:
     event = _allocate(m, op, "stack", "alloca", size)
     assert event.block
     stated = attributes["alignment"].value if "alignment" in attributes else 0
+    event.block.is_array = count.term != 1 and len(m.shapes[type].slots) > 2
     event.block.alignment = stated or m.shapes.target.storage(type).alignment
     return Bits(event.block.pointer, width)
 

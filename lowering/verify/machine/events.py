@@ -62,6 +62,8 @@ class Block:
     # Pointers computed from this one other than by indexing, such as by rounding it up.
     derived: list[Term] = field(default_factory=list)
     holds_descriptor: bool = False
+    # It is an array of structs, and so is no memory for one descriptor, even if they are such.
+    is_array: bool = False
     # It is a memref's buffer, so even pointers stored in it are the program's own data.
     is_data: bool = False
     # It is allocated anew on each trip of a loop.

@@ -80,7 +80,7 @@ class Memory:
                 overruns.append(self.write(branch, inner, of_descriptor=of_descriptor))
             return smt.choose(choice[0], *overruns)
         block = self.block_of(pointer)
-        if block is None or block.family == "global":
+        if block is None or block.family == "global" or block.is_array:
             return False
         # On the heap, only a copy of a whole descriptor makes one.
         if of_descriptor and (block.family == "stack" or write.source is not None):

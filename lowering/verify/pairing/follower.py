@@ -180,6 +180,8 @@ class Follower(Lockstep):
 
     def _unallocated(self, site: SourceSite) -> list[Any]:
         """An allocation with no partner: clean-up removed it, or order misled us."""
+        # This raises if the type has no descriptor.
+        self.shapes.memref(site.op.results[0].type)
         slack = self.ledger.has_slack
         result = self._lost(site, "its allocation is not in the output")[0]
         self.ledger.has_slack, self.ledger.has_lost_allocation = slack, True

@@ -14,7 +14,7 @@ from lowering.semantics.values import Bits
 from lowering.smt import Term
 from lowering.verify import descriptors
 from lowering.verify.machine.events import Effect, Event, given
-from lowering.verify.proof import Proof
+from lowering.verify.proof import PLAIN, Proof
 from lowering.verify.rules import access
 from lowering.verify.rules.registry import account_for, checks
 
@@ -105,7 +105,8 @@ def _swap_loop(
         access.claim_address(p, load, address)
     access.claim_access(p, swap, swap.op.operands[1].type, buffer, address)
     current = access.as_element(p, expected, buffer)
-    p.assume(None, lambda: smt.implies(succeeded.is_true, smt.eq(found.signed, expected.signed)))
+    is_same = smt.eq(found.signed, expected.signed)
+    p.assume(None, lambda: smt.implies(succeeded.is_true, is_same), PLAIN)
     flags, known = p.machine.fast_math, len(p.machine.fast_math)
     access.claim_value(p, update(current), access.as_element(p, new, buffer), swap)
     allowed = {flag for _, flag in flags[known:]}

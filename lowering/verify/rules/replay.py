@@ -17,6 +17,7 @@ from lowering.verify.proof import Claim, Proof
 from lowering.verify.rules import access
 from lowering.verify.rules.moves import Move, Transfer, Transfers
 
+_MAX_DOUBTS = 24
 _MAX_TRIPS = 5000
 _MAX_BYTES = 1 << 16
 _FAR_APART = 1 << 24
@@ -70,6 +71,7 @@ def _inputs(
     small = [smt.within(size, 2, 5) for size in dynamic]
     distinct = [smt.ne(a, b) for a, b in itertools.pairwise(dynamic)]
     apart = [c for side in sides for c in _nested(side) if c is not False]
+    doubts = doubts[:_MAX_DOUBTS]
     searches = [[*apart, smt.negate(doubt)] for doubt in doubts]
     searches += [[smt.negate(doubt)] for doubt in doubts]
     searches += [
