@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 _PURE = arithmetic.CONSTANTS | {"affine.apply", "affine.min", "affine.max", "memref.dim"}
 _LINEAR = arithmetic.ADDS | arithmetic.SUBTRACTS | arithmetic.CASTS | {"affine.apply"}
+_NO_COPIES = _LINEAR | arithmetic.CONSTANTS
 _LOADS = memory.LOADS | {"llvm.load"}
 _SCALING_MAP = re.compile(r"(?:\(d0\)|\(\)\[s0\]) -> \([ds]0 (?:\*|floordiv|ceildiv) (?!1\))\d+\)")
 _MOST_STEPS = 64
@@ -81,11 +82,14 @@ def _least(steps: set[Term | None]) -> int:
 
 def _step(frame: Frame, head: Block, carried: ir.Value | Held, handed: ir.Value) -> Term | None:
     """`handed - carried`, if each trip adds the same but for the branches that it takes."""
-    previous = _previous()
-    following = _in_terms_of(frame, head, carried, handed)
-    if following is None or not smt.leaves(previous).isdisjoint(smt.leaves(following - previous)):
+    if (following := _in_terms_of(frame, head, carried, handed)) is None:
         return None
-    return following - previous
+    step = following - _previous()
+    return (
+        step
+        if isinstance(step, int) or smt.leaves(_previous()).isdisjoint(smt.leaves(step))
+        else None
+    )
 
 
 def _is_scaled(frame: Frame, head: Block, carried: ir.Value | Held, handed: ir.Value) -> bool:
@@ -132,7 +136,9 @@ def _in_terms_of(
         return known[value]
 
     def compute(value: ir.Value) -> Term | None:
-        source = _copy_of(frame.program, value, carried)
+        # Most steps are one sum of what is carried and a constant, and neither is a copy.
+        is_plain = _is_same(value, carried) or frame.program.maker(value, _NO_COPIES)
+        source = value if is_plain else _copy_of(frame.program, value, carried)
         if _is_same(source, carried):
             return _previous()
         if (width_of(frame, value.type) or 1) == 1:
