@@ -122,7 +122,7 @@ class _Driver:
                 result = rest.finish()
                 rest = [] if result is None else [(op.result, result)]
             for old, new in rest:
-                if next(old.uses, None) is not None:
+                if b.types.uses.is_used(old):
                     b.move_to(site)
                     old.replace_all_uses_with(self._stand_in(new, old.type))
             op.erase()

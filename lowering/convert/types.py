@@ -13,6 +13,7 @@ from lowering.ir.bindings import Template
 from lowering.ir.index_width import INDEX_WIDTHS
 from lowering.ir.target import Target
 from lowering.ir.types import MemRef, UnsupportedError, is_memref, memref_of
+from lowering.ir.uses import UseFinder
 
 Attributes = dict[str, ir.Attribute]
 
@@ -112,6 +113,7 @@ class Types:
         self.index = IntType(target.index_width, context, is_index=True)
         self.size_t = self.integer(target.layout.pointer().index_bits)
         self.bool = self.integer(1)
+        self.uses = UseFinder(context)
         self.byte = self.parse("i8")
         self.generic_pointer = self.pointer(0)
         # Helpers that call nothing, to copy into the next module that needs them.
