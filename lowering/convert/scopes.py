@@ -60,6 +60,7 @@ class Unit:
         self.types = types
         self.options = options
         self.block = body_of(module)
+        self.is_on_device = module.name == "gpu.module"
         # Read before any global is lowered, since for a while two ops then share its name.
         self._symbols = ir.SymbolTable(module)
         # The table still lists the ops that these replaced.
@@ -139,16 +140,16 @@ class Scopes(dict[ir.Block, Scope]):
 
     def _new_scope(self, entry: ir.Block, op: ir.Operation) -> Scope:
         hides_symbols = is_on_device = False
-        body = entry
+        body, unit = entry, None
         while (name := op.name) not in MODULE_OPS:
             # MLIR must assume that an unknown op with one region has a symbol table of its own.
             if name != "func.func" and len(op.regions) == 1:
                 hides_symbols |= not op.context.is_registered_operation(name)
                 is_on_device |= name == "gpu.launch"
-            body = block_of(op)
+            if unit := self._units.get(body := block_of(op)):
+                break
             op = body.owner.operation
-        unit = self._units.get(body)
-        if unit is None:
+        if (unit := unit or self._units.get(body)) is None:
             types = self._targets.types_at(op, self._options.index_bitwidth)
             unit = self._units[body] = Unit(op, types, self._options)
-        return Scope(entry, unit, hides_symbols, is_on_device or name == "gpu.module")
+        return Scope(entry, unit, hides_symbols, is_on_device or unit.is_on_device)
