@@ -117,7 +117,7 @@ class Facts(Rewriter):
         self._check_time()
         paired = self._pairs(poly)
         high = self.bounds(poly)[1]
-        signs: list[Poly] = []
+        implied: list[Poly] = []
         for monomial, factor in poly.parts.items():
             if not monomial or monomial in paired or monomial in paired.values():
                 continue
@@ -130,8 +130,9 @@ class Facts(Rewriter):
                 b = min(b, others // -factor)
             if len(monomial) == 1:
                 atom = ATOMS[monomial[0]]
-                if atom.op is Op.RAMP and b == 0 < self._range(atom.key)[1]:
-                    signs.append(-atom.args[0])
+                if atom.op is Op.RAMP and b < self._range(atom.key)[1]:
+                    # What bounds a ramp bounds its argument.
+                    implied.append(b - atom.args[0])
                 self._narrow(atom.key, a, b)
             elif factor < 0:
                 self._caps[monomial] = b
@@ -140,8 +141,8 @@ class Facts(Rewriter):
                     if (span := self._range(key))[0] == 0:
                         self.ranges[key] = (1, span[1])
         self._bounds.clear()
-        for sign in signs:
-            self._assume_nonnegative(sign)
+        for other in implied:
+            self._propagate(other)
 
     def _narrow(self, key: int, low: int, high: int) -> None:
         while (key, low) in self._excluded:

@@ -54,6 +54,8 @@ def by_ranks(prover: Prover, run: Run, pins: Mapping[Origin, int] | None = None)
                     judgement = judgement._replace(counterexample=values, is_always_wrong=False)
                 if judgement is not VACUOUS:
                     results[number] = worse(results.get(number), judgement)
+            if all(number in results and results[number].kind for number in numbers):
+                break
         verdicts.update({n: j for n, j in results.items() if j.verdict is not Verdict.UNKNOWN})
         if pins:
             verdicts.update({n: VACUOUS for n in numbers if n not in results})

@@ -43,7 +43,9 @@ _BADNESS = [Verdict.PROVED, Verdict.UNKNOWN, Verdict.UNSUPPORTED, Verdict.REFUTE
 
 
 def worse(one: Judgement | None, other: Judgement) -> Judgement:
-    return max(one or other, other, key=lambda judgement: _BADNESS.index(judgement.verdict))
+    if one is None or _BADNESS.index(other.verdict) > _BADNESS.index(one.verdict):
+        return other
+    return one
 
 
 def unknown(reason: str) -> Judgement:

@@ -61,9 +61,8 @@ class Buffer(NamedTuple):
         if self.layout is not None:
             offset = "" if self.offset == ZERO else f", offset: {self.offset}"
             layout = f", strided<[{listed(self.layout)}]{offset}>"
-        return (
-            f"memref<{''.join([f'{size}x' for size in self.shape])}{self.element}{layout}{space}>"
-        )
+        sizes = "".join(["?x" if dynamic else f"{value}x" for value, dynamic in self.shape])
+        return f"memref<{sizes}{self.element}{layout}{space}>"
 
     @property
     def rank(self) -> int:

@@ -79,6 +79,7 @@ class Function:
         self._values = 0
         self._returns_value = False
         self._ended = False
+        self._text = ""
 
     @property
     def is_first(self) -> bool:
@@ -185,6 +186,11 @@ class Function:
         rule.write(step, self)
 
     def text(self) -> str:
+        """Once every step is added."""
+        self._text = self._text or self._written()
+        return self._text
+
+    def _written(self) -> str:
         results = self._results + [(self._value or "", str(self.type))] * self._returns_value
         values, types = listed([v for v, _ in results]), listed([t for _, t in results])
         arrow = "" if not results else f" -> {types}" if len(results) == 1 else f" -> ({types})"

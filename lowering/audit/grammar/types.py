@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from lowering.audit.grammar.buffer import Buffer, Number, Numbers
+from lowering.audit.grammar.buffer import ONE, ZERO, Buffer, Number, Numbers
 from lowering.audit.grammar.choices import Choices
 
 MAX_RANK = 5
@@ -25,7 +25,7 @@ _LARGE = (
 
 def draw_size(choose: Choices, name: str, plain: int) -> Number:
     value = choose.number(plain, 2, 1 << 12)
-    size = choose.pick(name, (Number(value), Number(0), Number(value, True), Number(1)), 0.3)
+    size = Number(*choose.pick(name, ((value, False), ZERO, (value, True), ONE), 0.3))
     if size.value != value or size.dynamic:
         return size
     # Only a random case has this second chance of `?`, with which zero and one reach run time.
@@ -57,11 +57,11 @@ def draw_layout(choose: Choices, type: Buffer, prefix: str = "", odds: float = 0
     for d in range(type.rank) if style == "columns" else reversed(range(type.rank)):
         gap = choose.number(2, 2, 5)
         options = [
-            Number(span, unknown),
-            *(Number(-span), Number(span, True), Number(span * gap), Number(-span, True)),
-            *(Number(0), Number(span + (1 << 31))),
+            *((span, unknown), (-span, False), (span, True), (span * gap, False), (-span, True)),
+            *((0, False), (span + (1 << 31), False)),
         ]
-        strides[d] = choose.pick(f"{prefix}stride{d}", options) if style == "rows" else options[0]
+        chosen = choose.pick(f"{prefix}stride{d}", options) if style == "rows" else options[0]
+        strides[d] = Number(*chosen)
         span = max(abs(strides[d].value), span) * max(type.shape[d].value, 1)
     start = choose.number(7, 1, 1 << 12)
     offsets = (Number(0, unknown), Number(start), Number(start, True), Number((1 << 32) + start))

@@ -103,10 +103,10 @@ def _insert(m: Machine, op: ir.Operation) -> Any:
 def _replaced(container: Any, position: tuple[int, ...], depth: int, member: Any) -> Any:
     if type(container) is Bits:
         raise UnsupportedError("the members of a large array are not modelled")
-    members = list(container)
+    members, index = list(container), position[depth]
     if depth + 1 < len(position):
-        member = _replaced(members[position[depth]], position, depth + 1, member)
-    members[position[depth]] = member
+        member = _replaced(members[index], position, depth + 1, member)
+    members[index] = member
     return tuple(members)
 
 
@@ -117,8 +117,8 @@ def _bridge(m: Machine, op: ir.Operation) -> Any:
         # The usual cast, between a type and what it lowers to.
         operand = operands[0]
         source, result = m.shapes[operand.type], m.shapes[results[0].type]
-        if source.poison == result.poison and operand in m.env:
-            return m.env[operand]
+        if source.poison == result.poison and (value := m.env.get(operand)) is not None:
+            return value
     values, shapes = m.values(operands), [m.shapes[result.type] for result in results]
     if len(shapes) != 1:
         found = iter(scalars(values))
@@ -207,7 +207,7 @@ HANDLERS.update(dict.fromkeys(integers.RULES, _integer))
 def _keep_address_space(m: Machine, op: ir.Operation, value: Bits) -> None:
     """On GPUs, addrspacecast changes an address in a way that going through an integer does not."""
     is_exposed = op.name == "llvm.ptrtoint"
-    space = llvm_types.pointer_space((op.operands[0] if is_exposed else op.result).type)
+    space = m.shapes[(op.operands[0] if is_exposed else op.result).type].space
     addresses = list(filter(is_address, smt.leaves(value.term)))
     if is_exposed:
         for atom in addresses:
@@ -266,7 +266,11 @@ def _element_pointer(m: Machine, op: ir.Operation) -> Any:
     result, broken = offset_pointer(base, steps, plan[0], flags)
     if flags:
         m.flagged.append((m.time, broken, op))
-    if base.term != 0 and any(m.memory.blocks_in(index.term) for index in indices):
+    if (
+        m.memory.blocks
+        and base.term != 0
+        and any(m.memory.blocks_in(index.term) for index in indices)
+    ):
         m.note_pointers([result])
     return result
 

@@ -258,12 +258,12 @@ def _keyword(m: Machine, op: ir.Operation, name: str) -> str:
 @handles("llvm.call", "func.call")
 def call(m: Machine, op: ir.Operation) -> Any:
     name, arguments, program = callee_of(m, op), m.values(op.operands), m.program
-    routine, function = program.routines.get(name), program.symbols.get(name)
-    if _keyword(m, op, "TailCallKind") in ("tail", "musttail"):
+    if op.name == "llvm.call" and _keyword(m, op, "TailCallKind") in ("tail", "musttail"):
         blocks = (block for bits in scalars(arguments) for block in m.memory.blocks_in(bits.term))
         is_local = any(block.family == "stack" for block in blocks)
         m.undefined_if(is_local, op, "a tail call that is given stack memory")
     if program.is_helper(name):
+        routine, function = program.routines.get(name), program.symbols.get(name)
         convention = _keyword(m, op, "CConv") or "ccc"
         if function is not None and convention != (_keyword(m, function, "CConv") or "ccc"):
             m.undefined_if(True, op, f"a call of @{name} by another convention than its own")

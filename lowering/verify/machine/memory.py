@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from typing import NamedTuple
 
 from lowering import smt
@@ -11,6 +12,8 @@ from lowering.smt import Atom, Cond, Term
 from lowering.smt.terms import ATOMS, Op, common_factor, parts_of
 from lowering.verify.machine.events import Block, Path, given
 from lowering.verify.machine.shapes import Slot
+
+_NAME = operator.attrgetter("name")
 
 
 class Write(NamedTuple):
@@ -51,8 +54,8 @@ class Memory:
         return self.blocks.setdefault(atom, block)
 
     def blocks_in(self, term: Term) -> list[Block]:
-        found = [atom for atom in smt.leaves(term) if atom in self.blocks]
-        return [self.blocks[atom] for atom in sorted(found, key=lambda atom: atom.name)]
+        found = [atom for atom in smt.leaves(term) if atom in self.blocks] if self.blocks else ()
+        return [self.blocks[atom] for atom in sorted(found, key=_NAME)]
 
     def block_of(self, pointer: Term) -> Block | None:
         """The one block that `pointer` can point into, if it is known."""

@@ -67,9 +67,10 @@ class Program:
         if not len(first):
             raise UnsupportedError("a region has an empty block")
         key = first[0].operation
-        if key not in self._graphs:
-            self._graphs[key] = Graph(region)
-        return self._graphs[key]
+        graph = self._graphs.get(key)
+        if graph is None:
+            graph = self._graphs[key] = Graph(region)
+        return graph
 
     def release(self) -> None:
         """Let go of what was read for the last function; memory would grow with the module."""

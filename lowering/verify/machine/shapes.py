@@ -38,27 +38,26 @@ class Shape(NamedTuple):
     # The width of an integer, index or pointer; 0 for any other type.
     integer: int = 0
     memref: MemRef | None = None
+    # A pointer's address space.
+    space: int | None = None
 
     def of(self, values: Iterator[Bits]) -> Any:
         return shaped_like(self.poison, values)
 
 
-class Shapes:
+class Shapes(dict[ir.Type, Shape]):
     """A memref has the shape of its descriptor, and every type that of the type it lowers to."""
 
     def __init__(self, target: Target) -> None:
         self.target = target
-        self._shapes: dict[ir.Type, Shape] = {}
         self._descriptors: dict[tuple[int, int], Shape] = {}
 
-    def __getitem__(self, type: ir.Type) -> Shape:
-        shape = self._shapes.get(type)
-        if shape is None:
-            try:
-                shape = self._build(type.maybe_downcast())
-            except UnsupportedError:
-                shape = _scalar(_OPAQUE_BITS)
-            self._shapes[type] = shape
+    def __missing__(self, type: ir.Type) -> Shape:
+        try:
+            shape = self._build(type.maybe_downcast())
+        except UnsupportedError:
+            shape = _scalar(_OPAQUE_BITS)
+        self[type] = shape
         return shape
 
     def size(self, type: ir.Type) -> Term:
@@ -80,7 +79,7 @@ class Shapes:
 
     def pointer(self, space: int = 0) -> Shape:
         width = self.target.layout.pointer(space).bits
-        return Shape(Bits(0, width, True), (Slot(0, width, True),), width)
+        return Shape(Bits(0, width, True), (Slot(0, width, True),), width, space=space)
 
     def unranked(self) -> Shape:
         rank, pointer = _scalar(self.target.index_width), self.pointer()
@@ -117,7 +116,7 @@ class Shapes:
                 shape = self.descriptor(target.address_space(memref), memref.rank)
             else:
                 shape = self.unranked()
-            return shape._replace(memref=memref)
+            return Shape(shape.poison, shape.slots, memref=memref)
         if (space := llvm_types.pointer_space(type)) is not None:
             return self.pointer(space)
         if isinstance(type, ir.VectorType):

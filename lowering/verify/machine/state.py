@@ -140,7 +140,8 @@ class State:
         return (*found[:3], sizes, strides) if rank else tuple(found)
 
     def fresh_results(self, op: ir.Operation) -> list[Any]:
-        return [self.fresh(result) for result in op.results]
+        results = op.results
+        return [self.fresh(result) for result in results] if len(results) else []
 
     def from_bare_pointer(self, pointer: Bits, shape: Shape) -> Any | None:
         """The descriptor that a bare pointer stands for, if the type says the rest."""

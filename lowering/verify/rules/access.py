@@ -10,7 +10,6 @@ from typing import Any
 from mlir import ir
 
 from lowering import smt
-from lowering.ir import llvm_types
 from lowering.report import Kind
 from lowering.semantics.buffers import Buffer, element_size
 from lowering.semantics.values import Bits, scalars
@@ -82,7 +81,7 @@ def claim_access(p: Proof, event: Event, type: ir.Type, buffer: Buffer, address:
     least, room, moved = shapes.stored_size(element), shapes.size(element), shapes.stored_size(type)
     message = "an element has {expected} bytes, but {actual} are accessed"
     p.claim(Kind.ADDRESS, "width", smt.within(moved, least, room), message, least, moved, event.op)
-    space = llvm_types.pointer_space(event.op.operands[event.effect is Effect.STORE].type)
+    space = shapes[event.op.operands[event.effect is Effect.STORE].type].space
     if not isinstance(buffer.type.memory_space, ir.Attribute) or isinstance(
         buffer.type.memory_space, ir.IntegerAttr
     ):

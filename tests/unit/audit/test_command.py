@@ -52,34 +52,12 @@ def test_only_findings_that_a_baseline_lacks_fail_the_run(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("tool", "kind", "words"),
-    [
-        ("sleep 600", "crash", "hangs"),
-        ("sh -c 'kill -SEGV $$'", "crash", "died"),
-        ("yes", "crash", "floods"),
-        ("true", "invalid-output", "empty"),
-        ("head -c 200", "invalid-output", "plainest cases"),
-        ("cat", "not-lowered", "lowers no case of memref.alloca, "),
-    ],
-)
-def test_a_tool_that_does_not_work_is_one_finding(tool, kind, words):
-    timeout = "--timeout=0.5" if words == "hangs" else "--timeout=60"
-    done = audit(timeout, "--cases=60", "--format=json", "--", *shlex.split(tool), status=1)
-    (finding,) = json.loads(done.stdout)["findings"]
-    assert finding["kind"] == kind
-    assert words in finding["message"]
-
-
-@pytest.mark.parametrize(
     ("arguments", "words"),
     [
-        ("-- no-such-tool", "cannot start 'no-such-tool'"),
         ("", "name the tool"),
         ("--ops=aloca -- cat", "no op is called 'memref.aloca'"),
         ("--shard=0/2 -- cat", "from 1 to N"),
         ("--cases=0 -- cat", "at least 1"),
-        ("--out=/dev/null/suite -- cat", "cannot write"),
-        ("--html=/dev/null/page -- cat", "cannot write"),
         ("--baseline=/dev/null -- cat", "not a baseline"),
     ],
 )

@@ -2,6 +2,7 @@
 
 import functools
 import os
+import re
 import shlex
 import sys
 
@@ -13,7 +14,7 @@ from support.tools import MEMREF_OPT, need
 import lowering
 from lowering.audit import Settings, audit
 from lowering.ir import bindings
-from lowering.report import Kind, Status
+from lowering.report import Error, Kind, Status
 from lowering.verify import FunctionTool, Options, Outcome, Run, Tool
 
 CASES = int(os.environ.get("AUDIT_CASES", "300"))
@@ -105,6 +106,37 @@ def test_a_common_crash_is_not_bisected_for_every_case():
     (finding,) = report.findings
     assert finding.set_aside == report.summary["set_aside"] > 10
     assert finding.count + finding.set_aside + report.summary["proved"] == 400
+
+
+@pytest.mark.parametrize("reported", [slice(1), slice(-1, None)], ids=["first", "last"])
+def test_the_report_does_not_depend_on_which_errors_a_tool_reports(reported):
+    def report(reported):
+        def lower(text):
+            lines = enumerate(text.splitlines(), 1)
+            errors = [f"-:{n}:1: error: no" for n, line in lines if re.search(r"rank.*\?x", line)]
+            if errors:
+                raise Error(*errors[reported])
+            return lowering.lower(text)
+
+        return audit(FunctionTool(lower), Settings(["rank", "dim"], 300, jobs=1)).to_json()
+
+    whole = report(slice(None))
+    assert [f["triggers"] for f in whole["findings"]] == [("dynamic size", "memref.rank")]
+    assert whole["summary"]["set_aside"] > 0
+    assert report(reported) == whole
+
+
+def test_a_rare_crash_is_shrunk_too():
+    class Rare(FunctionTool):
+        def run(self, text):
+            if b"xi96" in text:
+                return Run(Outcome.CRASHED, summary="died")
+            return super().run(text)
+
+    (finding,) = audit(Rare(lowering.lower), Settings(["rank", "dim"], 120, jobs=1)).findings
+    assert finding.count <= 4
+    assert "memref<2xi96>" in finding.input
+    assert finding.triggers == ("i96", "unusual element")
 
 
 def test_a_hang_is_narrowed_to_its_case():

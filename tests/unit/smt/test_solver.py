@@ -9,6 +9,7 @@ import pytest
 
 from lowering import smt
 from lowering.smt.cases import CaseSearch
+from lowering.smt.models import guess
 from lowering.smt.operators import bit_and, without_quotients
 from lowering.smt.smtlib import Script
 
@@ -75,11 +76,14 @@ def model_at(point):
     return smt.Model({smt.as_atom(VARIABLES[name]): value for name, value in point.items()})
 
 
+MODELS = list(map(model_at, POINTS))
+
+
 def test_terms_keep_their_meaning_and_bounds():
-    chance, models = random.Random(1), list(map(model_at, POINTS))
+    chance = random.Random(1)
     for _ in range(200 * SCALE):
         term, table = random_term(chance, 3)
-        assert [model.value(term) for model in models] == table, term
+        assert [model.value(term) for model in MODELS] == table, term
         low, high = smt.bounds(term)
         assert low <= min(table) and max(table) <= high, term
 
@@ -97,6 +101,32 @@ def test_case_search_never_closes_what_can_hold():
         assert not (impossible and possible), conds
         closed += impossible
     assert closed > 100
+
+
+def plain_cond(chance, depth):
+    """Few sums, each compared with several numbers, as ranges and disequalities need."""
+    if depth and chance.random() < 0.4:
+        joins = [(smt.all_of, operator.and_), (smt.any_of, operator.or_)]
+        return combine(joins, chance, plain_cond(chance, depth - 1), plain_cond(chance, depth - 1))
+    a, b, c = VARIABLES.values()
+    ramp = smt.maximum(0, a)
+    sums = [a, b, c, -a, b - c, c - b, a * b, ramp, smt.maximum(0, -a), (b - 1) * c * a + a]
+    term, number = chance.choice(sums), chance.randint(-2, 4)
+    operands = (term, [model.value(term) for model in MODELS]), (number, [number] * len(POINTS))
+    return combine([*COMPARISONS[:4], (smt.le, operator.le)], chance, *operands)
+
+
+def test_ranges_guesses_and_cases_agree_with_every_input():
+    chance, by_ranges, guessed = random.Random(4), 0, 0
+    for _ in range(600 * SCALE):
+        conds, tables = zip(*(plain_cond(chance, 2) for _ in range(5)), strict=True)
+        possible = any(map(all, zip(*tables, strict=True)))
+        is_ruled_out = smt.Solver.plainly_proves(conds, False)
+        assert not (possible and (is_ruled_out or CaseSearch(conds, 60).impossible())), conds
+        model = guess(conds, {}, 1)
+        assert model is None or (possible and model.satisfies(conds)), conds
+        by_ranges, guessed = by_ranges + is_ruled_out, guessed + bool(model)
+    assert min(by_ranges, guessed) > 80
 
 
 def test_z3_reads_the_script_as_python_does():

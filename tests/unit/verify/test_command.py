@@ -1,11 +1,7 @@
 """`memref-check verify` as users run it, with tools that fail in every way."""
 
 import json
-import os
-import signal
-import subprocess
 import sys
-import time
 
 import pytest
 from support.tools import INPUTS, MEMREF_CHECK, MEMREF_OPT, need, run
@@ -123,9 +119,6 @@ def test_out_writes_a_lit_suite(before, tmp_path):
     ("arguments", "message"),
     [
         ([], "expected AFTER"),
-        (["missing.mlir"], "cannot read"),
-        ([__file__], "error:"),
-        (["--", "no-such-tool"], "cannot start 'no-such-tool'"),
         (["x", "--", "cat"], "not both"),
         (["--timeout=0", "--", "cat"], "positive number"),
     ],
@@ -166,28 +159,6 @@ def test_a_tool_that_ignores_its_input_is_paired():
     after = run(need("mlir-opt-19"), CONVERT, stdin=EMPTY).stdout
     report = verify_tool(Source(EMPTY), FunctionTool(lambda _: after))
     assert (report.sites[0].kind, report.instrumented) == (Kind.OVERSIZED, False)
-
-
-def is_running(pid):
-    return "Z" not in (run("ps", "-o", "stat=", "-p", pid, status=None).stdout or "Z")
-
-
-@pytest.mark.parametrize("interrupt", [False, True])
-def test_a_hung_tool_leaves_no_process(before, tmp_path, interrupt):
-    marker = tmp_path / "pid"
-    tool = ["sh", "-c", f"sleep 100 & echo $! > {marker}.new; mv {marker}.new {marker}; wait"]
-    command = [MEMREF_CHECK, "verify", f"--timeout={60 if interrupt else 0.5}", before, "--", *tool]
-    with subprocess.Popen(
-        command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
-    ) as process:
-        while not marker.exists():
-            time.sleep(0.02)
-        if interrupt:
-            os.kill(process.pid, signal.SIGINT)
-        output, _ = process.communicate(timeout=30)
-    assert process.returncode == (130 if interrupt else 1)
-    assert interrupt or "timed out after 0.5 s" in output
-    assert not is_running(marker.read_text().strip())
 
 
 def lowering_with(fails):

@@ -350,3 +350,48 @@ def test_faults_outside_the_markers(old, new, expected):
 def test_c_wrappers():
     command = ["mlir-opt-19", "--llvm-request-c-wrappers", *CONVERT, *FINISH]
     assert faults(check(STORE, command)) == {}
+
+
+@pytest.mark.parametrize(
+    "flagged",
+    [
+        r"\1 overflow<nuw> :",
+        r"\1\n overflow<nuw> :",
+        r"\1 // :\n overflow<nuw> :",
+        # The location is that of an op with no flag.
+        r'%z = llvm.mul %arg5, %arg5 : i64\n\1 overflow<nuw> : i64 loc("-":LINE:6) //',
+    ],
+    ids=["plain", "next line", "comment", "location"],
+)
+def test_a_flag_is_seen_however_it_is_written(flagged):
+    source = STORE.replace("?xf32", "?xf32, strided<[-1], offset: ?>")
+    tool = Tool([need("mlir-opt-19"), *CONVERT, *FINISH])
+    right = re.sub(r"(?m)^ +", "", tool.run(source.encode()).output.decode())
+    line = right[: right.index("llvm.mul")].count("\n") + 1
+    wrong = re.sub(r"(%\w+ = llvm.mul [^:]*):", flagged.replace("LINE", str(line)), right)
+    assert faults(verify_pair(Source(source), Source(right))) == {}
+    assert faults(verify_pair(Source(source), Source(wrong))) == {2: "poison"}
+
+
+STRIDED = "strided<[?, ?, ?, ?], offset: ?>"
+SCALABLE = f"memref<15x?x17x?xvector<[4]xf32>, {STRIDED}>"
+NESTED = "memref<?x10x6x5xmemref<?xf32>"
+HARD = {
+    "scalable allocation": f"memref.alloc(%a, %b)[%c, %d, %e, %f, %g] : {SCALABLE}",
+    "scalable load": f"memref.load %scalable[%a, %b, %c, %d] : {SCALABLE}",
+    "memref elements": f"""%0 = memref.alloca(%a) : {NESTED}>
+        memref.copy %nested, %0 : {NESTED}, {STRIDED}> to {NESTED}>""",
+    "chain": """%0 = memref.alloca(%a, %b, %c) : memref<?x?x13x?xf32>
+        %1 = memref.expand_shape %0 [[0, 1], [2], [3], [4]] output_shape [%d, %e, %f, 13, %g]
+          : memref<?x?x13x?xf32> into memref<?x?x?x13x?xf32>
+        memref.load %1[%i, %j, %k, %l, %m] : memref<?x?x?x13x?xf32>""",
+}
+
+
+@pytest.mark.parametrize("name", HARD)
+def test_hard_obligations_need_no_z3(name, monkeypatch):
+    monkeypatch.setattr("lowering.smt.smtlib.Script.solve", lambda *_: True)
+    indices = ", ".join(f"%{letter}: index" for letter in "abcdefgijklm")
+    arguments = f"%scalable: {SCALABLE}, %nested: {NESTED}, {STRIDED}>, {indices}"
+    source = f"func.func @f({arguments}) {{\n{HARD[name]}\nreturn\n}}"
+    assert faults(check(source, [MEMREF_OPT], options=Options(isolate_failures=False))) == {}
