@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
-
 from mlir import ir
 
 from lowering.convert.heap import requested_alignment
@@ -25,21 +23,18 @@ def prefetch(op: ir.Operation, b: Rewriter) -> None:
     b.statement("llvm.intr.prefetch", [address], attributes)
 
 
-def _assume(b: Rewriter, tag: str, *operands: ir.Value) -> None:
-    attributes = {
-        "op_bundle_sizes": b.types.attribute(f"array<i32: {len(operands)}>"),
-        "op_bundle_tags": b.types.attribute(f'["{tag}"]'),
-    }
-    b.statement("llvm.intr.assume", [b.value(True, b.types.bool), *operands], attributes)
-
-
 @lowers("memref.assume_alignment")
 def assume_alignment(op: ir.Operation, b: Rewriter) -> list[Lowered]:
     memref = b.ranked(op.operands[0])
     alignment, size_t = requested_alignment(op) or 1, b.types.size_t
     first = memref.first(b)
     if bindings.HAS_ASSUME_BUNDLES:
-        _assume(b, "align", first, b.value(alignment, size_t))
+        operands = [b.value(True, b.types.bool), first, b.value(alignment, size_t)]
+        attributes = {
+            "op_bundle_sizes": b.types.attribute("array<i32: 2>"),
+            "op_bundle_tags": b.types.attribute('["align"]'),
+        }
+        b.statement("llvm.intr.assume", operands, attributes)
     else:
         address = b.op("llvm.ptrtoint", size_t.type, [first])
         low_bits = b.binary("llvm.and", address, alignment - 1, size_t)
@@ -50,7 +45,5 @@ def assume_alignment(op: ir.Operation, b: Rewriter) -> list[Lowered]:
 
 @lowers("memref.distinct_objects")
 def distinct_objects(op: ir.Operation, b: Rewriter) -> list[Lowered]:
-    memrefs = [b.ranked(operand) for operand in op.operands]
-    for one, other in itertools.combinations(memrefs, 2):
-        _assume(b, "separate_storage", b.value(one.aligned), b.value(other.aligned))
-    return list(memrefs)
+    """LLVM's `separate_storage` would claim too much: the memrefs may be views of one buffer."""
+    return [b.memref(operand) for operand in op.operands]

@@ -5,6 +5,7 @@ from support import native
 from support.native import show
 
 from lowering import Options
+from lowering.ir import bindings
 
 
 @pytest.mark.parametrize("width", [64, 32])
@@ -157,3 +158,25 @@ def test_reshape_reads_sizes_of_any_width(width):
       return
     }}"""
     assert native.printed(native.program(body, top), Options(index_bitwidth=width)) == expected
+
+
+@pytest.mark.skipif(bindings.VERSION < 22, reason="MLIR 19 has no distinct_objects")
+def test_distinct_objects_may_be_views_of_one_buffer():
+    low, high = "memref<4xi32, strided<[1]>>", "memref<4xi32, strided<[1], offset: 4>>"
+    body = f"""
+      %ones = memref.get_global @ones : memref<2xindex>
+      %i = memref.load %ones[%c0] : memref<2xindex>
+      %j = memref.load %ones[%c1] : memref<2xindex>
+      %whole = memref.alloca() : memref<8xi32>
+      %low = memref.subview %whole[0][4][1] : memref<8xi32> to {low}
+      %high = memref.subview %whole[4][4][1] : memref<8xi32> to {high}
+      %m, %other = memref.distinct_objects %low, %high : {low}, {high}
+      %old = arith.constant 5 : i32
+      %new = arith.constant 99 : i32
+      memref.store %old, %m[%j] : {low}
+      memref.store %new, %m[%i] : {low}
+      %read = memref.load %m[%j] : {low}
+      {show("%read", "i32")}
+    """
+    program = native.program(body, "memref.global @ones : memref<2xindex> = dense<1>")
+    assert native.printed(program, level="-O2") == [99]
