@@ -48,7 +48,11 @@ def compile_source(
     if emit == "llvm-ir":
         bindings.require_22("emitting LLVM IR")
     shows_locations = style.debug_info or style.bytecode or pipeline.options.trace_zero_size
-    if style == _PLAIN and not steps and not aliases.may_be_other_than_affine(source.data):
+    if shows_locations:
+        # Helpers that were kept from other input have its locations.
+        pipeline.targets = Targets()
+    is_plain = style == _PLAIN and not steps and not source.is_bytecode
+    if is_plain and not aliases.may_be_other_than_affine(source.data):
         # Where it prints the same, local scope is twice as fast.
         style = printing.Style(local_scope=not aliases.may_be_affine(source.data))
         cores = cores_worth(source, cores)

@@ -42,7 +42,9 @@ class Pipeline:
         self.targets = targets or Targets()
         self.verifies = verify
         self.seconds: dict[str, float] = {}
+        # Kept, so that a command can exit without spending time on freeing it.
         self.module: ir.Module | None = None
+        # Ops taken out of the module, which are likewise freed with the pipeline.
         self.set_aside: ir.Operation | None = None
         self._managers: dict[tuple[str, str], PassManager] = {}
 
@@ -62,7 +64,6 @@ class Pipeline:
         source = piece or self.source
         parse = source.parse_with_file_name if shows_locations else source.parse
         with self.stage("parser"):
-            # Kept, so that a command can exit without spending time on freeing it.
             self.module = parse(context)
         return self.module.operation
 

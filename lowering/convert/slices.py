@@ -37,7 +37,8 @@ def lower_in_slices(
 ) -> bytes | None:
     """The lowered module's text. Its only aliases must be affine, and `context` have no threads."""
     data = pipeline.source.data
-    if len(cuts := pieces.cuts(data, cores)) < 3:
+    # Each generic atomic has a helper of its own, and those are numbered through the module.
+    if data.count(b"generic_atomic_rmw") > 1 or len(cuts := pieces.cuts(data, cores)) < 3:
         return None
 
     def lower_slice(number: int) -> _Printed | None:
@@ -72,6 +73,9 @@ def _lower(
     elsewhere = ir.Block.create_at_start(divider.regions[0])
     pipeline.lower(module, own)
     added = list(itertools.takewhile(lambda op: op != divider, block.operations))
+    # These are the constants of an op at the top level.
+    if any(len(op.results) for op in added):
+        return None
     helpers = {
         op.attributes["sym_name"].value: _indented(printing.render(op.operation, _LOCAL))
         for op in added
@@ -84,9 +88,9 @@ def _lower(
     pipeline.verify(*block.operations)
     with pipeline.stage("output"):
         text = printing.render(module, style, len(pipeline.source.data))
-    start = text.index(b"module") if text.startswith(b"#") else 0
+    start = text.index(b"\nmodule") + 1 if text.startswith((b"#", b"!")) else 0
     body_start = text.index(b"\n", start) + 1
-    if b"#map" in text[start:body_start] or b"#set" in text[start:body_start]:
+    if not aliases.are_affine(text[:start]) or (start and b"#" in text[start:body_start]):
         return None
     body = text[body_start : text.rindex(b"}")]
     counts = len(own), len(own) + len(others)

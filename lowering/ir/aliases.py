@@ -6,7 +6,7 @@ import collections
 import re
 from collections.abc import Iterable
 
-_ALIASED = b"dense_resource", b"distinct[", b"tuple<", b"{-#", b"ML\xefR"
+_ALIASED = b"dense_resource", b"distinct[", b"tuple<", b"{-#"
 _NEVER_ALIASED = {b"arith", b"dlti", b"gpu", b"vector", b"nvvm", b"rocdl", b"linalg"}
 _DEFINITION = re.compile(rb"(#(map|set)\d*) = (.*)")
 _STRING_OR_USE = re.compile(rb'"[^"\\]*(?:\\.[^"\\]*)*"|#(?:map|set)\d*\b')
@@ -18,9 +18,14 @@ def may_be_affine(text: bytes) -> bool:
 
 
 def may_be_other_than_affine(text: bytes) -> bool:
+    """Whether it may print with resources or other aliases. No LLVM type has an alias."""
     attributes, types = (set(re.findall(b"%c([a-z_]+)[.<]" % mark, text)) for mark in b"#!")
-    dialects = attributes | types - {b"llvm"}
+    dialects = attributes | (types - {b"llvm"})
     return not dialects <= _NEVER_ALIASED or any(word in text for word in _ALIASED)
+
+
+def are_affine(definitions: bytes) -> bool:
+    return all(map(_DEFINITION.fullmatch, definitions.splitlines()))
 
 
 def merged(parts: Iterable[tuple[bytes, bytes]]) -> tuple[bytes, list[bytes]]:

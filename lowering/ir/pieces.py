@@ -71,6 +71,7 @@ def _emptied(text: bytes) -> bytes:
         if not indent.strip() and (end := _end_of_body(text, body, following, indent)):
             kept.append(text[resume:body])
             resume = end
+    # A public function must have a body, and this one suits any signature.
     return b"\nllvm.unreachable".join([*kept, text[resume:]])
 
 

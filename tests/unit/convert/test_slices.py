@@ -21,6 +21,12 @@ def repeated(extra="", copies=2):
     ]
 
 
+def copy(space):
+    type = f"memref<?xi8, strided<[?]>{space}>"
+    body = f"memref.copy %m, %m : {type} to {type} return"
+    return f"  func.func @copy{len(space)}(%m: {type}) {{ {body} }}\n"
+
+
 PLAIN = "".join(repeated())
 ATOMIC = """  func.func @atomic(%m: memref<f32>) {
     %0 = memref.generic_atomic_rmw %m[] : memref<f32> { ^b(%x: f32): memref.atomic_yield %x : f32 }
@@ -30,6 +36,7 @@ ATOMIC = """  func.func @atomic(%m: memref<f32>) {
 AFFINE = """  func.func private @mapped() attributes {
     a = affine_set<(i) : (i - NUMBER >= 0)>, b = affine_map<(i) -> (i + NUMBER)>, c = "\\"#map1"}
 """
+LOCATED = '  func.func private @located() attributes {at = loc("a":1:1)}\n'
 CALLER = """  func.func @caller(%n: index) {
     call @callee(%n) : (index) -> ()
     return
@@ -67,7 +74,10 @@ SLICED = {
     "its own malloc": PLAIN + "  func.func private @malloc(index) -> !llvm.ptr\n",
 }
 WHOLE = {
-    "helpers of one name": "".join(repeated(ATOMIC)),
+    "an atomic at each end": ATOMIC + PLAIN + ATOMIC.replace("@atomic", "@other"),
+    "helpers of one name": copy("") + PLAIN + copy(", 1"),
+    "a location as an attribute": f"{''.join(repeated(AFFINE))}{LOCATED}",
+    "an op at the top level": f"scf.execute_region {{ memref.alloc() : memref<i8> scf.yield }}{PLAIN}",
     "a value across": f"%c = arith.constant 1 : index\n{PLAIN}%m = memref.alloc(%c) : memref<?xi8>",
     "a value ahead": f"memref.dealloc %m : memref<i8>\n{PLAIN}%m = memref.alloc() : memref<i8>",
     "one nested module": f"module {{\nmodule {{\n{PLAIN}}}\n}}",
