@@ -8,7 +8,7 @@ from typing import Any, TypeAlias, TypeVar
 
 from mlir import ir
 
-from lowering.convert.scopes import Scope, Unit
+from lowering.convert.scopes import Scope, Unit, top_of
 from lowering.convert.types import Attributes, IntType, Types
 from lowering.ir import llvm_types
 
@@ -93,8 +93,7 @@ class Builder:
     def start_of(self, home: Scope | Unit) -> ir.InsertionPoint:
         """The top of a scope or a module. Ops inserted there stay in the order of creation."""
         if home.start is None:
-            top = ir.InsertionPoint.at_block_begin(home.block)
-            home.start = ir.InsertionPoint(self.hold_place(top))
+            home.start = ir.InsertionPoint(self.hold_place(top_of(home.block)))
             if isinstance(home, Unit):
                 self._module_markers.append(self._markers.pop())
         return home.start

@@ -135,8 +135,7 @@ class _Driver:
             return b.bridge(lowered.pack(b), type)
         value = b.value(lowered)
         if isinstance(type, ir.IndexType):
-            # Beside its definition, it stays a valid symbol for the affine ops that use it.
-            return b.cast_once(value, type)
+            return b.as_index(value, type)
         return value if value.type == type else b.bridge(value, type)
 
 

@@ -20,11 +20,26 @@ MAX_GAP_ELEMENTS = 1 << 24
 _LITERAL = re.compile(r"\([^)]*\)|[^\s,\[\]]+")
 
 
-def printed(global_op: ir.Operation) -> str:
+def printed(global_op: ir.Operation, name: str = "initial_value") -> str:
     attributes = global_op.attributes
     named = (attributes[n] for n in range(len(attributes)))
-    text = next(repr(attribute) for attribute in named if attribute.name == "initial_value")
-    return text.removeprefix("NamedAttribute(initial_value=").removesuffix(")")
+    text = next(repr(attribute) for attribute in named if attribute.name == name)
+    return text.removeprefix(f"NamedAttribute({name}=").removesuffix(")")
+
+
+def is_resource(initial: str) -> bool:
+    return initial.startswith("dense_resource<")
+
+
+def resource_problem(initial: str) -> str | None:
+    """Why MLIR could not translate a value to LLVM IR, if it is a resource."""
+    if not is_resource(initial):
+        return None
+    if initial.startswith("dense_resource<__elided__"):
+        return "its value was elided"
+    if not re.search(r"[<x]([su]?i(8|16|32|64)|b?f16|f32|f64|index)>$", initial):
+        return "a resource must hold numbers of 8, 16, 32 or 64 bits"
+    return None
 
 
 def scalar(initial: str, element: ir.Type) -> str:

@@ -8,11 +8,12 @@ from collections.abc import Iterable
 
 from mlir import ir
 
-from lowering.convert import kernels
+from lowering.convert import initializers, kernels
 from lowering.convert.builder import CAST
 from lowering.convert.pipeline import Pipeline
 from lowering.convert.widths import join_index_widths
 from lowering.ir import bindings
+from lowering.ir.source import Source
 from lowering.ir.target import Target
 from lowering.ir.types import UnsupportedError
 from lowering.ir.walk import body_of, operations_in, top_level_ops
@@ -159,12 +160,24 @@ def _refuse_leftovers(pipeline: Pipeline, operations: Iterable[ir.Operation]) ->
         raise Error(*(Finding(text, position(op.location)) for op, text in messages.items()))
 
 
+def _untranslatable(op: ir.Operation, source: Source) -> str | None:
+    if op.name == "builtin.module":
+        return "LLVM IR has no nested modules"
+    if op.name == "llvm.mlir.global" and "value" in op.attributes and source.may_leave_names:
+        problem = initializers.resource_problem(initializers.printed(op, "value"))
+        return problem and f"LLVM IR cannot hold this global: {problem}"
+    return None
+
+
 def to_llvm_ir(pipeline: Pipeline, module: ir.Operation) -> str:
     """Translate a module that is all LLVM dialect."""
-    nested = [op for op in body_of(module).operations if op.operation.name == "builtin.module"]
-    if nested:
-        places = (pipeline.source.position(op.location) for op in nested)
-        raise Error(*(Finding("LLVM IR has no nested modules", place) for place in places))
+    problems = [
+        Finding(problem, pipeline.source.position(op.location))
+        for op in body_of(module).operations
+        if (problem := _untranslatable(op.operation, pipeline.source))
+    ]
+    if problems:
+        raise Error(*problems)
 
     def report_now(diagnostic: ir.Diagnostic) -> bool:
         # After an error the bindings crash, so this is the only chance to show it.

@@ -7,7 +7,7 @@ from typing import TypeAlias, cast
 
 from mlir import ir
 
-from lowering.convert.builder import Builder, Operand
+from lowering.convert.builder import CAST, Builder, Operand
 from lowering.convert.descriptor import Descriptor, Unranked
 from lowering.convert.layout import Layout, lay_out
 from lowering.convert.options import Options
@@ -132,6 +132,15 @@ class Rewriter(Builder):
     def cast_once(self, value: ir.Value, type: ir.Type) -> ir.Value:
         """Cast a value just after its definition, where all users can share it."""
         return self._cast_after(value.owner, value, type)
+
+    def as_index(self, value: ir.Value, index: ir.Type) -> ir.Value:
+        """The original, or a cast beside the definition: either stays a valid affine symbol."""
+        owner = value.owner
+        if not isinstance(owner, ir.Block) and owner.name == CAST and len(owner.operands) == 1:
+            original = owner.operands[0]
+            if original.type == index:
+                return original
+        return self._cast_after(owner, value, index)
 
     def _cast_after(
         self, owner: ir.Block | ir.Operation, value: ir.Value, type: ir.Type

@@ -38,6 +38,19 @@ TRANSPARENT = STACK_FRAMES | {
     "affine.if",
 }
 
+# Ops whose body must be one loop or one more of these, and nothing else.
+_LOOP_WRAPPERS = frozenset(
+    f"omp.{name}"
+    for name in ("wsloop", "simd", "distribute", "taskloop", "loop", "workshare.loop_wrapper")
+)
+
+
+def top_of(block: ir.Block) -> ir.InsertionPoint:
+    """The first place where an op can use a block's arguments."""
+    while block.owner.operation.name in _LOOP_WRAPPERS:
+        block = body_of(block.operations[0])
+    return ir.InsertionPoint.at_block_begin(block)
+
 
 def block_of(op: ir.Operation) -> ir.Block:
     return ir.InsertionPoint(op).block

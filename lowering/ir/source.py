@@ -55,7 +55,7 @@ class Source:
     def is_bytecode(self) -> bool:
         return self.data.startswith(_BYTECODE_MAGIC)
 
-    @property
+    @functools.cached_property
     def may_leave_names(self) -> bool:
         """Whether parsing may name a resource or a type, which a context then never forgets."""
         return self.is_bytecode or any(sign.search(self.data) for sign in _NAMING)

@@ -65,6 +65,9 @@ def global_(op: ir.Operation, b: Rewriter) -> None:
         and not isinstance(given["initial_value"], ir.UnitAttr)
     ):
         attributes["value"] = given["initial_value"]
+        is_narrowed = types.index.width < 64 and isinstance(element.source, ir.IndexType)
+        if is_narrowed and initializers.is_resource(initializers.printed(op)):
+            raise UnsupportedError("a resource holds index in 64 bits; give it a dense<> value")
     elif is_defined:
         value = "unit" if 0 in sizes else initializers.printed(op)
         if value == "unit":

@@ -15,3 +15,9 @@ func.func @vector_of_index(%i: index) -> vector<2xindex> {
   %0 = vector.load %m[%i] : memref<4xindex>, vector<2xindex>
   return %0 : vector<2xindex>
 }
+
+// -----
+
+// expected-error @+1 {{a resource holds index in 64 bits}}
+memref.global @indices : memref<1xindex> = dense_resource<blob>
+{-# dialect_resources: { builtin: { blob: "0x080000000100000000000000" } } #-}

@@ -50,3 +50,18 @@ func.func @dim_as_affine_symbol(%m: memref<?xf32>) {
   }
   return
 }
+
+// A cast within the loop would not be a valid affine symbol.
+// CHECK-LABEL: func @dim_as_a_symbol
+// CHECK: %[[SIZE:.*]] = affine.apply
+// CHECK: affine.for %{{.*}} = 0 to %[[SIZE]]
+func.func @dim_as_a_symbol(%n: index) {
+  %c0 = arith.constant 0 : index
+  affine.for %i = 0 to 2 {
+    %size = affine.apply affine_map<()[n] -> (n + 1)>()[%n]
+    %m = memref.alloc(%size) : memref<?xf32>
+    %end = memref.dim %m, %c0 : memref<?xf32>
+    affine.for %j = 0 to %end {}
+  }
+  return
+}

@@ -151,3 +151,37 @@ def test_an_error_from_a_pass_that_succeeds_is_reported():
     text = f"func.func @f(%m: {type}, %i: index) -> vector<2xf32> {{\n%0 = vector.load %m[%i] : {type}, vector<2xf32>\nreturn %0 : vector<2xf32> }}"
     with pytest.raises(lowering.Error, match="memory space"):
         lowering.lower(text, emit="llvm-dialect")
+
+
+@pytest.mark.skipif(bindings.VERSION < 22, reason="MLIR 19's bindings cannot emit LLVM IR")
+@pytest.mark.parametrize(
+    ("element", "name", "problem"),
+    [("i16", "blob", None), ("i16", "__elided__", "was elided"), ("i1", "blob", "of 8, 16")],
+)
+def test_a_resource_in_llvm_ir(element, name, problem):
+    text = f"memref.global @g : memref<2x{element}> = dense_resource<{name}>\n"
+    text += '{-# dialect_resources: { builtin: { blob: "0x0400000001000700" } } #-}'
+    if problem is None:
+        assert "[2 x i16] [i16 1, i16 7]" in lowering.lower(text, emit="llvm-ir")
+    else:
+        with pytest.raises(lowering.Error, match=f"<stdin>:1:1: error: .*{problem}"):
+            lowering.lower(text, emit="llvm-ir")
+
+
+@pytest.mark.skipif(bindings.VERSION < 22, reason="MLIR 19's loop wrappers take no arguments")
+def test_an_openmp_loop_wrapper_keeps_only_its_loop():
+    text = """
+      omp.private {type = private} @own : memref<4xf32>
+      func.func @f(%shared: memref<4xf32>, %n: index, %x: f32) {
+        omp.wsloop private(@own %shared -> %m : memref<4xf32>) {
+          omp.simd {
+            omp.loop_nest (%i) : index = (%n) to (%n) step (%n) {
+              memref.store %x, %m[%i] : memref<4xf32>
+              omp.yield
+            }
+          } {omp.composite}
+        } {omp.composite}
+        return
+      }"""
+    before, _, within = lowering.lower(text).partition("omp.loop_nest")
+    assert ("llvm." in before, "llvm.store" in within) == (False, True)
