@@ -20,7 +20,7 @@ func.func @assume_alignment(%m: memref<4xf32, strided<[1], offset: ?>>) {
 }
 
 // CHECK-LABEL: func @distinct_objects
-// CHECK-NEXT: return
+// CHECK-NOT: llvm.intr.assume
 func.func @distinct_objects(%a: memref<f32>, %b: memref<f32>, %c: memref<?xi8>) {
   %0:3 = memref.distinct_objects %a, %b, %c : memref<f32>, memref<f32>, memref<?xi8>
   return

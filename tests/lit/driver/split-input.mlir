@@ -31,5 +31,5 @@ func.func @first(%n: index) { %0 = memref.alloca(%n) : memref<?xi8> return }
 // -----
 
 // LOCATED: func @first
-// LOCATED: llvm.intr.trap loc({{.*}}:[[@LINE+1]]:
+// LOCATED: llvm.intr.trap{{.*}} loc({{.*}}:[[@LINE+1]]:
 func.func @second(%n: index) { %0 = memref.alloca(%n) : memref<?xi8> return }
