@@ -21,21 +21,28 @@ _BINARY: dict[Any, Callable[[Term, Term], Term]] = {
 }
 
 
-def apply_map(map: ir.AffineMap, operands: Sequence[Term]) -> list[Term]:
-    """The results of a map, given its dimensions and then its symbols."""
-    return [_value(expr, operands, map.n_dims) for expr in map.results]
+def apply_map(
+    map: ir.AffineMap, operands: Sequence[Term], products: list[Term] | None = None
+) -> list[Term]:
+    """The results of a map, given its dimensions and then its symbols.
 
+    The products that are formed on the way are added to `products`.
+    """
 
-def _value(expr: ir.AffineExpr, operands: Sequence[Term], dimensions: int) -> Term:
-    text = str(expr)
-    if text.lstrip("-").isdigit():
-        return int(text)
-    if text[1:].isdigit():
-        return operands[int(text[1:]) + (dimensions if text[0] == "s" else 0)]
-    for kind, operator in _BINARY.items():
-        # Casting is the one test of an expression's kind that both builds have.
-        with contextlib.suppress(ValueError):
-            binary = kind(expr)
-            left, right = (_value(side, operands, dimensions) for side in (binary.lhs, binary.rhs))
-            return operator(left, right)
-    raise UnsupportedError(f"the affine expression '{text}' is not modelled")
+    def value(expr: ir.AffineExpr) -> Term:
+        text = str(expr)
+        if text.lstrip("-").isdigit():
+            return int(text)
+        if text[1:].isdigit():
+            return operands[int(text[1:]) + (map.n_dims if text[0] == "s" else 0)]
+        for kind, operator in _BINARY.items():
+            # Casting is the one test of an expression's kind that both builds have.
+            with contextlib.suppress(ValueError):
+                binary = kind(expr)
+                result = operator(value(binary.lhs), value(binary.rhs))
+                if kind is ir.AffineMulExpr and products is not None:
+                    products.append(result)
+                return result
+        raise UnsupportedError(f"the affine expression '{text}' is not modelled")
+
+    return [value(expr) for expr in map.results]

@@ -95,7 +95,7 @@ class Follower(Lockstep):
 
     def _proof(self, site: SourceSite, events: Sequence[Event], values: Sequence[Any]) -> Proof:
         proof = Proof(self.prover, site.op, self.after, events, self.path, self._proofs)
-        proof.facts, proof.loops = self.loop_facts, self.loops
+        proof.facts, proof.loops = self.facts(), self.loops
         proof.is_invalid = any(self.path[: len(path)] == path for path in self._invalid_paths)
         if events:
             proof.end = events[-1].time + 1

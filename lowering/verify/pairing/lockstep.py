@@ -7,19 +7,21 @@ so both sides compute with the same unknowns.
 from __future__ import annotations
 
 import contextlib
+from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from mlir import ir
 
 from lowering import smt
-from lowering.semantics.values import Bits, scalars
+from lowering.semantics.affine import apply_map
+from lowering.semantics.values import Bits, fits_signed, scalars
 from lowering.smt import Cond
 from lowering.verify import conventions
 from lowering.verify.instrument import PREFIX
 from lowering.verify.machine import Machine
 from lowering.verify.machine.effects import callee_of, run_callee
-from lowering.verify.machine.events import Block, Effect, Event, flattened, given
+from lowering.verify.machine.events import Block, Effect, Event, Path, flattened, given
 from lowering.verify.machine.flow import Edge, Trip
 from lowering.verify.machine.program import Program, has_body
 from lowering.verify.pairing.ledger import Ledger
@@ -31,6 +33,8 @@ from lowering.verify.sites import is_token
 # Far enough past the lowered run that no unknown of the source has one of its names.
 _TIME_APART = 1 << 40
 _MAX_INLINED_DEPTH = 16
+_AFFINE_OPS = frozenset({"affine.apply", "affine.min", "affine.max"})
+_AFFINE_FACTS_KEPT = 32
 DIVERGES = "the lowered code branches differently from the source"
 PASSES_WRONG = "a memref that is passed on differs from the source's"
 
@@ -52,6 +56,7 @@ class Lockstep(Machine):
         self.windows = Windows(after, hints)
         self.track = Track(after.events, self.windows.used)
         self.loop_facts: tuple[Cond, ...] = ()
+        self._affine_facts: deque[tuple[Path, Cond]] = deque(maxlen=_AFFINE_FACTS_KEPT)
         self.loops: tuple[Event, ...] = ()
         self.has_inlined = self.is_at_marker = False
         # A value may come from an inlined call or from one of several returns.
@@ -78,10 +83,28 @@ class Lockstep(Machine):
             own: list[Event] = []
             self.events = own
             super().execute((op,))
+            if op.name in _AFFINE_OPS:
+                self._assume_products_fit(op)
             for event in own if self.events is own else ():
                 if event.op is op or event.op == op:
                     self._pair_own(event)
             self.events = []
+
+    def _assume_products_fit(self, op: ir.Operation) -> None:
+        """`lower-affine` marks them `nsw`, for which no memref op is to blame."""
+        products: list[smt.Term] = []
+        operands = [bits.signed for bits in self.values(op.operands)]
+        apply_map(op.attributes["map"].value, operands, products)
+        width = self.shapes.target.index_width
+        fit = smt.all_of(*(fits_signed(product, width) for product in products))
+        if not isinstance(fit, bool):
+            self.prover.assumptions["the products in an affine map fit index"] = None
+            self._affine_facts.append((self.path, fit))
+
+    def facts(self) -> tuple[Cond, ...]:
+        """What is known here beside the branches taken."""
+        fits = (smt.implies(given(path, self.path), fit) for path, fit in self._affine_facts)
+        return *self.loop_facts, *fits
 
     def _pair_own(self, event: Event) -> None:
         """Pair an effect of an LLVM op that the source already had."""

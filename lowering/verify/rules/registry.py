@@ -195,6 +195,7 @@ def _check_assumption(p: Proof, event: Event) -> None:
         ]
         if not all(owners):
             p.give_up("an assumption of separate storage is on other pointers than the operands'")
+        p.prover.assumptions["the operands of distinct_objects are not views of one buffer"] = None
         apart = len(set().union(*owners)) > 1
         message = "a buffer is assumed to be separate from itself"
         p.claim(Kind.POISON, "assumption", apart, message, "two buffers", "one", event.op)

@@ -395,3 +395,25 @@ def test_hard_obligations_need_no_z3(name, monkeypatch):
     arguments = f"%scalable: {SCALABLE}, %nested: {NESTED}, {STRIDED}>, {indices}"
     source = f"func.func @f({arguments}) {{\n{HARD[name]}\nreturn\n}}"
     assert faults(check(source, [MEMREF_OPT], options=Options(isolate_failures=False))) == {}
+
+
+SCALED = """func.func @f(%m: memref<?x?xf32>, %v: memref<?xf32>, %i: index, %c: i1) -> index {
+  %base, %offset, %sizes:2, %strides:2 = memref.extract_strided_metadata %m
+    : memref<?x?xf32> -> memref<f32>, index, index, index, index, index
+  cf.cond_br %c, ^scale, ^done(%i : index)
+^scale:
+  %at = affine.apply affine_map<()[i, stride] -> (i * stride + 3 * i)>()[%i, %strides#0]
+  %x = memref.load %v[%at] : memref<?xf32>
+  call @use(%at, %x) : (index, f32) -> ()
+  cf.br ^done(%at : index)
+^done(%result: index):
+  return %result : index
+}
+func.func private @use(index, f32)"""
+
+
+@needs_22
+@pytest.mark.parametrize("mode", ["tool", "pair"])
+def test_no_site_is_blamed_for_the_flags_of_an_affine_product(mode):
+    report = check(SCALED, ["mlir-opt-22", "--lower-affine", *CONVERT, *FINISH], mode)
+    assert [site.verdict.value for site in report.sites] == ["proved", "proved"]
