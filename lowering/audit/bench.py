@@ -10,16 +10,17 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
-from lowering.audit.grammar import SYMBOL, Function
+from lowering.audit.grammar import Function
+from lowering.audit.marking import marked_module_of, module_of
 from lowering.ir import bindings
 from lowering.ir.source import Source
 from lowering.report import Error, Kind, Position, Verdict
-from lowering.verify import Options, Outcome, Run, Site, Tool, verify_tool
+from lowering.verify import Options, Outcome, Run, Site, Tool
+from lowering.verify.driver import verify_run
 
 # A batch that takes this long is suspected of hanging. Only the user's timeout confirms it.
 _PATIENCE_SECONDS, _PATIENCE_PER_CASE = 1.0, 0.004
-_LOCATED_ERROR = re.compile(r":(\d+):\d+: error: (.*)")
-_DEFINITION = re.compile(rf"(?:func|global) .*?{SYMBOL}(\d+)".encode())
+_LOCATED_ERROR = re.compile(r":(\d{1,12}):\d+: error: (.*)")
 _VERIFIER_ERROR = re.compile(r"'(?!memref|gpu)[\w.]+' op |offset \d+ is out|expected result type")
 # How many new sorts of error, in one run, are tried on their case alone.
 _ERRORS_TRIED = 4
@@ -92,11 +93,6 @@ def is_hang(site: Site) -> bool:
     return site.cause == Outcome.TIMED_OUT.value
 
 
-def module_of(functions: Sequence[Function]) -> list[str]:
-    """The text of each case, under names that no other has."""
-    return [f.text().replace(SYMBOL, f"{SYMBOL}{n}") for n, f in enumerate(functions)]
-
-
 class Bench:
     def __init__(self, tool: Tool, options: Options) -> None:
         self.tool = tool
@@ -121,22 +117,24 @@ class Bench:
 
     def attempt(self, functions: Sequence[Function], *, patient: bool = False) -> Attempt:
         canary = [self.canary] if self.canary and len(functions) > 1 else []
-        texts = module_of([*functions, *canary])
-        first_lines = list(itertools.accumulate((t.count("\n") for t in texts), initial=1))
-        tool = self.tool if patient else self.hurried(len(texts))
-        report = verify_tool(Source("".join(texts)), tool, self.options)
+        cases = [*functions, *canary]
+        tool = self.tool if patient else self.hurried(len(cases))
+        marked, texts = marked_module_of(cases), module_of(cases)
+        text, source = "".join(marked).encode(), Source("".join(texts))
+        run = tool.run(text)
+        if run.outcome is not Outcome.FINISHED:
+            if len(cases) == 1:
+                # A case that is not valid is our fault, and no finding.
+                source.parse(bindings.make_context(threads=False))
+            self._has_crashed |= "Stack dump:" in run.diagnostics
+            return Attempt([], _failure_of(run), _blamed(run, marked, len(functions)))
+        report = verify_run(source, text, run, tool, self.options)
         # A finished check leaves few objects in cycles, but they hold a whole MLIR context.
         gc.collect(0)
         sites: list[list[Site]] = [[] for _ in texts]
+        first_lines = _first_lines(texts)
         for site in report.sites:
             sites[bisect.bisect(first_lines, site.position.line) - 1].append(site)
-        if report.failure is not None:
-            failure = _failure_of(report.failure)
-            self._has_crashed |= report.failure.outcome is Outcome.CRASHED
-            if len(functions) == 1 and report.failure.outcome is Outcome.REFUSED:
-                return Attempt([], failure, {0: failure})
-            blamed = _blamed(report.failure, report.failed_input)
-            return Attempt([], failure, {n: e for n, e in blamed.items() if n < len(functions)})
         if report.sites and all(site.kind is Kind.INVALID_OUTPUT for site in report.sites):
             first = report.sites[0]
             return Attempt([], first._replace(op="", cause=_without_specifics(first.message)))
@@ -257,16 +255,21 @@ def _rightly_refused(function: Function) -> Judged:
     return Judged(function, [Site("", op, Position(""), Verdict.PROVED)])
 
 
-def _blamed(run: Run, text: bytes) -> dict[int, Site]:
-    """The first error in each case of `text`, as if it were the run's only one."""
-    blamed: dict[int, Site] = {}
-    lines = text.split(b"\n") if run.outcome is Outcome.REFUSED else []
+def _first_lines(texts: Sequence[str]) -> list[int]:
+    return list(itertools.accumulate((text.count("\n") for text in texts), initial=1))
+
+
+def _blamed(run: Run, marked: Sequence[str], count: int) -> dict[int, Site]:
+    """The first error in each of the first `count` cases, as if it were the run's only one."""
+    if run.outcome is not Outcome.REFUSED:
+        return {}
+    if count == 1:
+        return {0: _failure_of(run)}
+    blamed, first_lines = {}, _first_lines(marked)[1:]
     for error in _LOCATED_ERROR.finditer(run.diagnostics):
-        above = map(
-            _DEFINITION.search, (lines[n] for n in range(len(lines))[: int(error[1])][::-1])
-        )
-        if found := next(filter(None, above), None):
-            blamed.setdefault(int(found[1]), _failure_of(run._replace(diagnostics=error[0])))
+        number = bisect.bisect(first_lines, int(error[1])) - 1
+        if 0 <= number < count and number not in blamed:
+            blamed[number] = _failure_of(run._replace(diagnostics=error[0]))
     return blamed
 
 

@@ -10,7 +10,7 @@ from lowering.audit import faults
 from lowering.audit.batch import Batch, Outcomes, Spoiler, spoiled_by_anything
 from lowering.audit.bench import Bench, failure_on_anything
 from lowering.audit.dialect import dialect_of, first_contact, survey
-from lowering.audit.grammar import RULES, Function
+from lowering.audit.grammar import RULES, Case, Function, write
 from lowering.audit.plan import Plan
 from lowering.audit.results import Audit, Doubt
 from lowering.audit.suite import prepare_directory, write_suite
@@ -126,7 +126,8 @@ def _judge_all(
         while batches:
             results: dict[int, Outcomes] = {}
             halves = []
-            for index, result in workers.run(_judge, [(b, outcomes.spoilers) for b in batches]):
+            tasks = [([_as_sent(plan, n) for n in batch], outcomes.spoilers) for batch in batches]
+            for index, result in workers.run(_judge, tasks, lambda: plan.swept(plan.count)):
                 batch = batches[index]
                 if result is None and len(batch) > 1:
                     halves += [batch[: len(batch) // 2], batch[len(batch) // 2 :]]
@@ -152,9 +153,16 @@ def _rounds(plan: Plan, numbers: range) -> Iterator[list[Sequence[int]]]:
         length = min(length * _ROUND_GROWTH, _LONGEST_ROUND)
 
 
-def _judge(run: _Run, task: tuple[Sequence[int], list[Spoiler]]) -> Outcomes:
-    numbers, spoilers = task
-    return Batch(run.bench, spoilers).judge([run.plan[number] for number in numbers])
+def _as_sent(plan: Plan, number: int) -> Case | int:
+    """A worker can draw a random case from its number, but does not have the sweep."""
+    function = plan.swept(number)
+    return number if function is None else function.case
+
+
+def _judge(run: _Run, task: tuple[Sequence[Case | int], list[Spoiler]]) -> Outcomes:
+    (bench, plan), (cases, spoilers) = run, task
+    functions = (plan.drawn(c) if isinstance(c, int) else write(c, plan.dialect) for c in cases)
+    return Batch(bench, spoilers).judge(list(filter(None, functions)))
 
 
 def _lost(function: Function) -> Outcomes:

@@ -8,10 +8,11 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from lowering.audit.batch import Outcomes, Spoiler
-from lowering.audit.bench import Bench, Symptom, cause_of, is_hang, module_of, symptom_of
+from lowering.audit.bench import Bench, Symptom, cause_of, is_hang, symptom_of
 from lowering.audit.grammar import RULES, SYMBOL, Case, Dialect, Function, write
 from lowering.audit.grammar.buffer import Number
 from lowering.audit.grouping import Group, group_failures
+from lowering.audit.marking import module_of
 from lowering.audit.results import NEVER_LOWERED, Fault
 from lowering.audit.shrink import search, shrink_together
 from lowering.audit.simplify import with_shape

@@ -72,7 +72,8 @@ def group_failures(
         found = yield simplest, symptom
         if found is None:
             break
-        minimal, site = yield from shrink(found[0], symptom, found[1])
+        causes = [group.triggers for group in groups]
+        minimal, site = yield from shrink(found[0], symptom, found[1], causes)
         triggers = edges_of(minimal) if symptom.ops else (yield from triggers_of(minimal, symptom))
         triggers = gist(triggers)
         if symptom.ops == "access":

@@ -31,16 +31,23 @@ class Plan:
         self.ops = [op for op in ops if plainest(op, dialect)]
         self.count = count if self.ops else 0
         swept = _interleaved(_sweep(op, dialect) for op in self.ops)
-        self.sweep = list(itertools.islice(swept, int(count * _SWEEP_SHARE + 0.5)))
-        self.sweep.sort(key=lambda function: function.oversize)
+        self._rest_of_sweep = itertools.islice(swept, int(count * _SWEEP_SHARE + 0.5))
+        self._sweep: list[Function] = []
         lowered = [op for op in self.ops if op not in left] or self.ops
         self._weighted = [op for op in lowered for _ in range(RULES[op].weight)]
         self._followers = [op for op in self._weighted if not RULES[op].allocates]
         self._views = [op for op in self._followers if RULES[op].is_view]
 
     def __getitem__(self, number: int) -> Function:
-        if number < len(self.sweep):
-            return self.sweep[number]
+        return self.swept(number) or self.drawn(number)
+
+    def swept(self, number: int) -> Function | None:
+        """A case of the sweep, which is made in order and only as far as it is asked for."""
+        self._sweep += itertools.islice(self._rest_of_sweep, max(number + 1 - len(self._sweep), 0))
+        return self._sweep[number] if number < len(self._sweep) else None
+
+    def drawn(self, number: int) -> Function:
+        """A case that comes after the sweep."""
         op, choose = self._start(number)
         for _ in range(_TRIES):
             case = _draw(op, choose)._replace(constants=choose.random.random() < 0.05)
@@ -51,13 +58,14 @@ class Plan:
                 if chains and self._followers and choose.random.random() < _CHAIN_ODDS:
                     return self._chained(function, choose)
                 return function
-        return plainest(op, self.dialect) or self.sweep[0]
+        plain = plainest(op, self.dialect)
+        assert plain is not None
+        return plain
 
     def place(self, number: int) -> int:
         """A key that sorts cases by their first op. Allocations, which are quick, come last."""
-        if number >= len(self.sweep):
+        if (function := self.swept(number)) is None:
             return -self.ops.index(self._start(number)[0])
-        function = self.sweep[number]
         # Those that the tool should refuse need a run of their own, so they go together.
         return 1 if function.oversize else -self.ops.index(function.case.steps[0].op)
 

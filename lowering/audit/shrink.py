@@ -14,6 +14,7 @@ from lowering.verify import Site
 
 _MAX_ROUNDS = 40
 _MAX_COMPANY = 3
+_TRIED_FIRST = 18
 _TRIED_ALONE, _GROWTH = 2, 3
 
 
@@ -23,12 +24,22 @@ Failing = tuple[Function, Site]
 Search = Generator[tuple[Sequence[Function], Symptom], Failing | None, T]
 
 
-def shrink(function: Function, symptom: Symptom, site: Site) -> Search[Failing]:
-    """`site` is how `function` fails; the result is the minimal case and how that fails."""
+def shrink(
+    function: Function, symptom: Symptom, site: Site, known: Sequence[frozenset[str]] = ()
+) -> Search[Failing]:
+    """`site` is how `function` fails; the result is the minimal case and how that fails.
+
+    It stops short at a case that has the triggers of a `known` cause.
+    """
     passed: set[str] = set()
     for _ in range(_MAX_ROUNDS):
+        if any(triggers <= edges_of(function) for triggers in known):
+            break
         candidates = [f for f in simpler_than(function) if f.text() not in passed]
-        found = yield candidates, symptom
+        # Cases that share a run are all judged, and one of the simplest usually fails.
+        found = yield candidates[:_TRIED_FIRST], symptom
+        if found is None and len(candidates) > _TRIED_FIRST:
+            found = yield candidates[_TRIED_FIRST:], symptom
         if found is None:
             break
         function, site = found

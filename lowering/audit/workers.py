@@ -49,9 +49,15 @@ class Workers(Generic[State]):
             self._retire(pipe)
 
     def run(
-        self, task: Callable[[State, Any], Result], arguments: Sequence[Any]
+        self,
+        task: Callable[[State, Any], Result],
+        arguments: Sequence[Any],
+        meanwhile: Callable[[], object] = lambda: None,
     ) -> Iterator[tuple[int, Result | None]]:
-        """Each argument's position and result, as they finish; `None` if the worker died."""
+        """Each argument's position and result, as they finish; `None` if the worker died.
+
+        `meanwhile` is called here once no task is left waiting for a worker.
+        """
         waiting = deque(enumerate(arguments))
         busy: dict[Connection, int] = {}
         while waiting or busy:
@@ -59,6 +65,8 @@ class Workers(Generic[State]):
                 pipe = self._idle.pop() if self._idle else self._start()
                 busy[pipe], argument = waiting.popleft()
                 pipe.send((task, argument))
+            if not waiting:
+                meanwhile()
             ready = wait(list(busy))
             for pipe in [pipe for pipe in busy if pipe in ready]:
                 try:

@@ -5,14 +5,14 @@ from __future__ import annotations
 from lowering.ir.source import Source
 from lowering.report import Error, Verdict
 from lowering.smt.solver import trim_caches
-from lowering.verify.instrumented import check_tool
+from lowering.verify.instrumented import check_run, check_tool
 from lowering.verify.lowered import Lowered, parse_lowered
 from lowering.verify.options import Options
 from lowering.verify.pairing import check_pair
 from lowering.verify.results import Report
 from lowering.verify.session import Progress, Session
 from lowering.verify.sites import find_sites, modules_in
-from lowering.verify.tool import Tool
+from lowering.verify.tool import Run, Tool
 
 
 def _start(source: Source, options: Options | None, progress: Progress | None) -> Session:
@@ -29,6 +29,13 @@ def verify_tool(
     """
     session = _start(source, options, progress)
     check_tool(session, tool)
+    return session.report()
+
+
+def verify_run(source: Source, marked: bytes, run: Run, tool: Tool, options: Options) -> Report:
+    """As `verify_tool`, for a caller that has marked `source` itself and seen the tool finish."""
+    session = _start(source, options, None)
+    check_run(session, tool, marked, run)
     return session.report()
 
 

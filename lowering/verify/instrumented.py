@@ -41,7 +41,7 @@ def check_tool(session: Session, tool: Tool) -> None:
         _second_chance(session, tool)
         return
     blamed = failures.blamed_sites(run, text, session.sites)
-    session.failure, session.failed_input = run, text
+    session.failure = run
     session.blamed_lines = tuple(session.position(session.sites[n]).line for n in blamed)
     may_rerun = session.options.isolate_failures and run.outcome in (
         Outcome.REFUSED,
@@ -60,6 +60,13 @@ def check_tool(session: Session, tool: Tool) -> None:
         _find_culprits(session, tool, blamed)
 
 
+def check_run(session: Session, tool: Tool, text: bytes, run: Run) -> None:
+    """As `check_tool`, given the marked source and a run on it that finished."""
+    session.instrumented = True
+    _judge_run(session, tool, text, run, None)
+    _second_chance(session, tool)
+
+
 def _attempt(
     session: Session, tool: Tool, disguise: instrument.Disguise | None = None
 ) -> tuple[Run, bytes]:
@@ -71,7 +78,12 @@ def _attempt(
             session.instrumented = True
     text = instrument.as_tool_input(session.module.operation, len(session.source.data))
     markers.remove()
-    run = tool.run(text)
+    return _judge_run(session, tool, text, tool.run(text), disguise)
+
+
+def _judge_run(
+    session: Session, tool: Tool, text: bytes, run: Run, disguise: instrument.Disguise | None
+) -> tuple[Run, bytes]:
     if run.outcome is Outcome.FINISHED and (lowered := _read(session, run)):
         if session.instrumented and instrument.BEGIN.encode() not in run.output:
             _without_markers(session, tool.run(session.source.data))

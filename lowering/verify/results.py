@@ -85,8 +85,6 @@ class Report(NamedTuple):
     index_width: int | None = None
     # The source lines at which the errors of a failed run point.
     blamed_lines: tuple[int, ...] = ()
-    # What that run was given.
-    failed_input: bytes = b""
 
     @property
     def status(self) -> Status:

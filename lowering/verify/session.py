@@ -63,7 +63,6 @@ class Session:
         self.instrumented = False
         self.failure: Run | None = None
         self.blamed_lines: tuple[int, ...] = ()
-        self.failed_input = b""
         self.index_width = options.index_width
         self.lowers_device_ops = options.require_device_ops
         # The functions that are still in the output.
@@ -219,7 +218,6 @@ class Session:
             tuple(self.prover.queries),
             self.index_width,
             self.blamed_lines,
-            self.failed_input,
         )
 
     def _kind(self, site: SourceSite) -> Kind | None:

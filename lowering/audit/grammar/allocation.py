@@ -122,6 +122,7 @@ def _write_scope(step: Step, f: Function) -> None:
     inner = f"%inner = memref.alloca{allocation_operands(f)} : {type}"
     require(not f.oversize)
     f.check(type)
+    f.types["%inner"] = str(type)
     if step.form == "result":
         passed = f"memref.alloca_scope.return {f.argument('index')} : index"
         f.returning(f"memref.alloca_scope -> index {{\n  {inner}\n  {passed}\n}}", "index")

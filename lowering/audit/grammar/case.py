@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from lowering.audit.grammar.buffer import ZERO, Buffer, Number, Numbers, listed, storage_of
@@ -72,10 +72,12 @@ class Function:
         # Every type that the case names.
         self.buffers: list[Buffer] = []
         self.symbols: list[str] = []
+        self.ops: list[str] = []
+        # The type of each value that an op may take or give, other than tokens.
+        self.types: dict[str, str] = {}
         self._value: str | None = None
         self._arguments: list[str] = []
-        self._lines: list[str] = []
-        self._results: list[tuple[str, str]] = []
+        self._results: list[str] = []
         self._values = 0
         self._returns_value = False
         self._ended = False
@@ -95,7 +97,8 @@ class Function:
 
     def argument(self, type: object) -> str:
         name = f"%arg{len(self._arguments)}"
-        self._arguments.append(f"{name}: {type}")
+        self._arguments.append(name)
+        self.types[name] = str(type)
         return name
 
     def memref_argument(self, type: Buffer) -> str:
@@ -107,8 +110,9 @@ class Function:
         if number.dynamic and not self.case.constants:
             return self.argument("index")
         name = f"%c{number.value}"
-        if (line := f"{name} = arith.constant {number.value} : index") not in self._lines:
-            self._lines.insert(0, line)
+        if name not in self.types:
+            self.types[name] = "index"
+            self.ops.insert(0, f"{name} = arith.constant {number.value} : index")
         return name
 
     def dynamic_operands(self, numbers: Numbers) -> str:
@@ -124,19 +128,20 @@ class Function:
         return f"%{self._values - 1}"
 
     def do(self, text: str) -> None:
-        self._lines += text.split("\n")
+        self.ops.append(text)
 
     def returning(self, text: str, *types: object) -> None:
         """Write an op whose results the function returns."""
         names = [self.fresh() for _ in types]
         self.do(f"{listed(names)} = {text}")
-        self._results += zip(names, map(str, types), strict=True)
+        self._results += names
+        self.types.update(zip(names, map(str, types), strict=True))
 
     def define(self, text: str, type: Buffer, owner: str | None = None, also: str = "") -> None:
         """Write an op whose result the next op takes."""
         self.check(type)
         self._value, self.type, self.owner = self.fresh(), type, owner
-        self._returns_value = True
+        self._returns_value, self.types[self._value] = True, str(type)
         self.do(f"{self._value}{also} = {text}")
 
     def end(self) -> None:
@@ -187,16 +192,17 @@ class Function:
 
     def text(self) -> str:
         """Once every step is added."""
-        self._text = self._text or self._written()
+        self._text = self._text or self.text_with(self.ops)
         return self._text
 
-    def _written(self) -> str:
-        results = self._results + [(self._value or "", str(self.type))] * self._returns_value
-        values, types = listed([v for v, _ in results]), listed([t for _, t in results])
+    def text_with(self, ops: Sequence[str]) -> str:
+        results = self._results + [self._value or ""] * self._returns_value
+        values, types = ", ".join(results), ", ".join([self.types[name] for name in results])
         arrow = "" if not results else f" -> {types}" if len(results) == 1 else f" -> ({types})"
-        body = [*self._lines, f"return {values} : {types}" if results else "return"]
-        header = f"func.func {SYMBOL}({listed(self._arguments)}){arrow} {{"
-        return "\n".join([*self.symbols, "\n  ".join([header, *body]), "}\n"])
+        arguments = ", ".join([f"{name}: {self.types[name]}" for name in self._arguments])
+        header = f"func.func {SYMBOL}({arguments}){arrow} {{"
+        lines = [header, *ops, f"return {values} : {types}" if results else "return"]
+        return "\n".join([*self.symbols, "\n".join(lines).replace("\n", "\n  "), "}\n"])
 
 
 class Rule(NamedTuple):

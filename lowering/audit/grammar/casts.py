@@ -102,7 +102,9 @@ def _write_distinct(step: Step, f: Function) -> None:
     f.since(22)
     values = f"{f.value}, {f.memref_argument(f.type)}"
     text = f"memref.distinct_objects {values} : {f.type}, {f.type}"
-    f.define(text, f.type, f.owner, also=f", {f.fresh().replace('%', '%other')}")
+    other = f.fresh().replace("%", "%other")
+    f.types[other] = str(f.type)
+    f.define(text, f.type, f.owner, also=f", {other}")
 
 
 RULES["memref.distinct_objects"] = Rule(

@@ -8,12 +8,15 @@ import pytest
 from mlir import ir
 from support.tools import need, run
 
-from lowering.audit.bench import module_of
 from lowering.audit.features import complexity, edges_of
 from lowering.audit.grammar import RULES, Dialect
+from lowering.audit.marking import marked_module_of, module_of
 from lowering.audit.plan import Plan
 from lowering.audit.simplify import simpler_than
 from lowering.ir import bindings
+from lowering.ir.source import Source
+from lowering.report import Error
+from lowering.verify import FunctionTool, Options, verify_tool
 
 CASES = int(os.environ.get("AUDIT_CASES", "1600"))
 OURS = Dialect(bindings.VERSION)
@@ -36,8 +39,26 @@ def test_every_case_passes_the_verifier(width):
 
 @pytest.mark.parametrize("version", [17, 19, 20, 21, 22])
 def test_each_version_of_mlir_reads_the_cases_for_it(version):
-    text = "".join(module_of(cases(Dialect(min(version, bindings.VERSION)), CASES // 2)))
+    text = "".join(marked_module_of(cases(Dialect(min(version, bindings.VERSION)), CASES // 2)))
     run(need(f"mlir-opt-{version}"), "-o", os.devnull, stdin=text)
+
+
+@pytest.mark.parametrize("version", {19, bindings.VERSION})
+def test_cases_are_marked_as_verify_marks_them(version):
+    functions, texts = cases(Dialect(version)), []
+
+    def refuse(text):
+        texts.append(text)
+        raise Error("no")
+
+    options = Options(index_width=64, isolate_failures=False)
+    verify_tool(Source("".join(module_of(functions))), FunctionTool(refuse), options)
+    context = bindings.make_context(threads=False)
+    ours, theirs = (
+        sorted(op.get_asm(use_local_scope=True) for op in ir.Module.parse(text, context).body)
+        for text in ("".join(marked_module_of(functions)), texts[0])
+    )
+    assert ours == theirs
 
 
 def test_every_simplification_is_valid_and_simpler():
@@ -54,7 +75,8 @@ def test_every_op_has_cases_and_some_are_chains():
 
 
 def test_the_sweep_has_each_edge_in_each_position():
-    sweep = Plan(["memref.alloca"], 10_000, 0, Dialect(bindings.VERSION)).sweep
+    plan = Plan(["memref.alloca"], 10_000, 0, Dialect(bindings.VERSION))
+    sweep = list(filter(None, map(plan.swept, range(plan.count))))
     shapes = {tuple(map(str, function.case.start.shape)) for function in sweep}
     seen = {(len(shape), d, size) for shape in shapes for d, size in enumerate(shape)}
     assert seen >= {(rank, d, edge) for rank in range(6) for d in range(rank) for edge in "01?"}
