@@ -4,6 +4,9 @@ from __future__ import annotations
 
 import re
 
+from mlir import ir
+
+from lowering.ir import limits
 from lowering.ir.target import Target
 from lowering.ir.types import UnsupportedError, is_memref, memref_of
 from lowering.report import Kind, Verdict
@@ -38,6 +41,24 @@ def blamed_sites(run: Run, text: bytes, sites: list[SourceSite]) -> dict[int, st
     return blamed
 
 
+def past_rank_limit(sites: list[SourceSite]) -> dict[int, Judgement]:
+    """The verdicts on the sites that have a type of too high a rank."""
+    verdicts = {}
+    for site in sites:
+        for type in _memref_types(site):
+            if isinstance(type, ir.MemRefType) and type.rank > limits.MAX_RANK:
+                reason = f"rank {type.rank} is over the limit of {limits.MAX_RANK}"
+                verdicts[site.number] = Judgement(Verdict.UNSUPPORTED, reason)
+    return verdicts
+
+
+def _memref_types(site: SourceSite) -> list[ir.Type]:
+    if site.name == "memref.global":
+        return [site.op.attributes["type"].value]
+    types = [value.type for value in (*site.op.operands, *site.op.results)]
+    return list(filter(is_memref, types))
+
+
 def crashed(run: Run) -> Judgement:
     lines = [line for line in run.diagnostics.splitlines() if line.strip()]
     said = next(
@@ -53,11 +74,7 @@ def refused(site: SourceSite, run: Run, error: str | None, index_width: int | No
     """The verdict on a site on which the tool failed. `error` is what it said at the site."""
     try:
         target = Target.of(site.scope.module, index_width)
-        values = [*site.op.operands, *site.op.results]
-        types = [value.type for value in values if is_memref(value.type)]
-        if site.name == "memref.global":
-            types = [site.op.attributes["type"].value]
-        memrefs = [memref_of(type) for type in types]
+        memrefs = [memref_of(type) for type in _memref_types(site)]
         for memref in memrefs:
             target.storage(memref.type)
         if site.name not in RULES:

@@ -36,6 +36,13 @@ _NEWER_SYNTAX = re.compile(rb"inbounds\||\bnuw %|\bnusw\b|llvm\.intr\.assume %|=
 
 
 def check_tool(session: Session, tool: Tool) -> None:
+    if excessive := failures.past_rank_limit(session.sites):
+        # A tool's time grows with the square of the rank, so it is not given these.
+        session.verdicts = excessive
+        if others := [s for s in session.sites if s.number not in excessive and can_isolate(s)]:
+            session.verdicts = _in_isolation(session, tool, others)[1] | excessive
+            session.note("a rank is over the limit, so ops were checked in functions of their own")
+        return
     run, text = _attempt(session, tool)
     if run.outcome is Outcome.FINISHED:
         _second_chance(session, tool)

@@ -161,6 +161,13 @@ def test_a_tool_that_ignores_its_input_is_paired():
     assert (report.sites[0].kind, report.instrumented) == (Kind.OVERSIZED, False)
 
 
+def test_a_rank_past_the_limit_is_kept_from_the_tool_and_hides_nothing():
+    deep = f"func.func @g() {{\n%0 = memref.alloca() : memref<{'1x' * 257}f32>\nreturn\n}}"
+    report = verify_tool(Source(EMPTY + deep), lowering_with(lambda text: "1x1x1x" in text))
+    assert [(s.kind or s.verdict).value for s in report.sites] == ["oversized", "unsupported"]
+    assert report.failure is None
+
+
 def lowering_with(fails):
     tool = Tool([need("mlir-opt-19"), CONVERT])
 
