@@ -121,8 +121,7 @@ def test_a_bad_type(folder, type, message):
     [
         ("opt FILE -o old", 20_000, 1),
         ("verify FILE old", 20_000, 3),
-        # The tool's own time grows with the square of the rank.
-        (f"verify FILE -- {TOOL}", 257, 3),
+        (f"verify FILE -- {TOOL}", 20_000, 3),
         ("lint --stack-report FILE", 20_000, 3),
         ("kernel-args --target=sm_80 FILE", 20_000, 3),
     ],
