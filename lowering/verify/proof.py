@@ -135,6 +135,7 @@ class Proof:
         self._assumed: tuple[list[Cond], ...] = ([], [], [])
         self._deferred: tuple[list[Callable[[], Cond]], ...] = ([], [], [])
         self._context: list[Cond] | None = None
+        self._may_contradict = False
 
     def assume(self, text: str | None, cond: Callable[[], Cond], weight: Weight = LIGHT) -> None:
         """Most claims hold by their normal form alone, so `cond` is built only on demand."""
@@ -243,21 +244,22 @@ class Proof:
         """The branches that lead here, and what nearby earlier sites require of related values."""
         if self._context is None:
             known = set(smt.leaves(*self.assumptions, *(claim.holds for claim in self.claims)))
-            around = (*self.facts, *self.path)
-            found = [cond for cond in around if not smt.leaves(cond).isdisjoint(known)]
+            found: list[Cond] = []
             count, used = self._earlier_count, 0
             for other in reversed(self._earlier[max(count - _CONTEXT_SEARCHED, 0) : count]):
                 if used < _CONTEXT_SITES and given(other.path, self.path) is True:
-                    related = [c for c in other.assumptions if not smt.leaves(c).isdisjoint(known)]
-                    known.update(smt.leaves(*related))
+                    related = _related(other.assumptions, known)
                     found[:0] = related
                     used += bool(related)
+            around = (*self.facts, *self.path)
+            found += [cond for cond in around if not smt.leaves(cond).isdisjoint(known)]
             found = [cond for cond in dict.fromkeys(found) if cond not in self.assumptions]
             # Facts that contradict each other would prove anything.
             possible = found and self.prover.solver.is_possible(
                 [*found, *self.assumptions], quick=True
             )
-            self._context = found if possible else []
+            self._context = found if possible is not False else []
+            self._may_contradict = possible is None
         return self._context
 
     def search(self, *conds: Cond, quick: bool = False) -> smt.Answer:
@@ -270,6 +272,9 @@ class Proof:
         for is_quick in dict.fromkeys((True, quick)):
             for context in ((), self.context()):
                 answer = solver.find([*known, *context, *goal], quick=is_quick)
+                if answer.impossible and context and self._may_contradict:
+                    is_sound = solver.is_possible([*known, *context], quick=quick)
+                    return answer if is_sound else smt.Answer()
                 if answer.impossible or (answer.model and answer.model.satisfies(self.context())):
                     return answer
         return answer
@@ -280,6 +285,15 @@ class Proof:
         if self.follows_at_once(claim, *premises):
             return True
         return self.search(*premises, smt.negate(claim), quick=quick).impossible
+
+
+def _related(conds: Sequence[Cond], known: set[Atom]) -> list[Cond]:
+    """Those that share unknowns with `known`, or with each other. `known` gains theirs."""
+    while True:
+        related = [cond for cond in conds if not smt.leaves(cond).isdisjoint(known)]
+        if (leaves := smt.leaves(*related)) <= known:
+            return related
+        known |= leaves
 
 
 def discard(proofs: Iterable[Proof], machine: Machine) -> None:

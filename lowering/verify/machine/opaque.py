@@ -26,6 +26,10 @@ COMMUTATIVE = frozenset(
     {"llvm.fadd", "llvm.fmul"}
     | {f"llvm.intr.{op}" for op in ("maximum", "minimum", "maxnum", "minnum")}
 )
+LANE_MOVES = frozenset(
+    {"llvm.insertelement", "llvm.shufflevector", "llvm.intr.vector.insert", "vector.shuffle"}
+    | {f"vector.{op}" for op in ("insert", "insertelement", "insert_strided_slice")}
+)
 
 _PURE_PREFIXES = (
     *("arith.", "math.", "complex.", "index.", "vector.", "llvm.", "affine.", "ub."),

@@ -417,3 +417,35 @@ func.func private @use(index, f32)"""
 def test_no_site_is_blamed_for_the_flags_of_an_affine_product(mode):
     report = check(SCALED, ["mlir-opt-22", "--lower-affine", *CONVERT, *FINISH], mode)
     assert [site.verdict.value for site in report.sites] == ["proved", "proved"]
+
+
+ANY = "memref<?x?xf32, strided<[?, ?], offset: ?>>"
+CAST = "memref<5x7xf32, strided<[?, ?], offset: ?>>"
+COLUMN = "memref<6xf32, strided<[?], offset: ?>>"
+# Each is right only given something that is not the op's own.
+IN_CONTEXT = {
+    "a size in every lane": f"""func.func @f(%m: {ANY}, %d: index) -> vector<4xindex> {{
+      %size = memref.dim %m, %d : {ANY}
+      %sizes = vector.broadcast %size : index to vector<4xindex>
+      return %sizes : vector<4xindex>
+    }}""",
+    "a copy of a cast": f"""func.func @f(%m: {ANY}, %to: memref<5x7xf32>) {{
+      %known = memref.cast %m : {ANY} to {CAST}
+      memref.copy %known, %to : {CAST} to memref<5x7xf32>
+      return
+    }}""",
+    "a copy of a column": f"""func.func @f(%m: {ANY}, %to: memref<6xf32>) {{
+      %column = memref.subview %m[0, 2] [6, 1] [1, 1] : {ANY} to {COLUMN}
+      memref.copy %column, %to : {COLUMN} to memref<6xf32>
+      return
+    }}""",
+}
+
+
+@needs_22
+@pytest.mark.parametrize("mode", ["tool", "pair"])
+@pytest.mark.parametrize("name", IN_CONTEXT)
+def test_no_alarm_on_input_that_cannot_arrive(name, mode):
+    prepare = ["--expand-strided-metadata", "--lower-affine", "--convert-vector-to-llvm"]
+    command = ["mlir-opt-22", *prepare, *CONVERT, *FINISH]
+    assert faults(check(IN_CONTEXT[name], command, mode)) == {}
