@@ -135,7 +135,10 @@ class Bench:
         first_lines = _first_lines(texts)
         for site in report.sites:
             sites[bisect.bisect(first_lines, site.position.line) - 1].append(site)
-        if report.sites and all(site.kind is Kind.INVALID_OUTPUT for site in report.sites):
+        # With no subject, it is the module that is invalid, and not one op's lowering.
+        if report.sites and all(
+            s.kind is Kind.INVALID_OUTPUT and not s.subject for s in report.sites
+        ):
             first = report.sites[0]
             return Attempt([], first._replace(op="", cause=_without_specifics(first.message)))
         if canary and any(site.kind is Kind.NOT_LOWERED for site in sites[-1]):

@@ -158,17 +158,34 @@ def _subview(op: ir.Operation, target: Target, source: Buffer, *operands: Term) 
         ends = [smt.within(end, 0, limit - 1) for end in (offset, offset + (size - 1) * step)]
         requires += [smt.ge(size, 0), smt.within(offset, 0, limit)]
         requires.append(smt.implies(smt.gt(size, 0), smt.all_of(*ends)))
-    # Which of two adjacent unit dimensions goes changes no address.
-    kept: list[int] = []
-    for dimension, size in enumerate(map(static, op.attributes["static_sizes"])):
-        if len(kept) < type.rank and (size != 1 or type.shape[len(kept)] == 1):
-            kept.append(dimension)
+    kept = _kept_dimensions(op, source.type, type)
     view = source._replace(
         offset=source.position(offsets),
         sizes=tuple(sizes[k] for k in kept),
         strides=tuple(source.strides[k] * steps[k] for k in kept),
     )
     return Meaning([as_stated(view, type)], smt.all_of(*requires))
+
+
+def _kept_dimensions(op: ir.Operation, source: MemRef, result: MemRef) -> list[int]:
+    """Which of two adjacent unit dimensions goes changes no address; the strides say which."""
+    sizes, steps = (list(map(static, op.attributes[f"static_{n}"])) for n in ("sizes", "strides"))
+    kept: list[int] = []
+    for k, (size, step) in enumerate(zip(sizes, steps, strict=True)):
+        place = len(kept)
+        if place == result.rank or (size == 1 and result.shape[place] != 1):
+            continue
+        stride = source.strides[k]
+        differs = result.strides[place] != (
+            None if stride is None or step is None else stride * step
+        )
+        if not (size == 1 and differs and _units(sizes[k:]) > _units(result.shape[place:])):
+            kept.append(k)
+    return kept
+
+
+def _units(sizes: Sequence[int | None]) -> int:
+    return next((k for k, size in enumerate(sizes) if size != 1), len(sizes))
 
 
 @_means("expand_shape")

@@ -9,6 +9,7 @@ from lowering import smt
 from lowering.semantics.pointers import address
 from lowering.semantics.values import Bits, select
 from lowering.smt import Atom, Cond, Term
+from lowering.smt.operators import reduced
 from lowering.smt.terms import ATOMS, Op, common_factor, parts_of
 from lowering.verify.machine.events import Block, Path, given
 from lowering.verify.machine.shapes import Slot
@@ -149,6 +150,9 @@ class Memory:
         if overlaps is False:
             return False, None
         exact = offset - write.offset
+        if size & (size - 1) == 0:
+            # A copy of a descriptor wraps the offset, which leaves it a multiple of what it was.
+            exact = reduced(exact, 1 << 64)
         step = 0 if isinstance(exact, int) else common_factor(exact)
         if (
             write.value.width == slot.width

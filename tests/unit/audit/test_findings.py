@@ -13,6 +13,8 @@ from support.tools import MEMREF_OPT, need
 
 import lowering
 from lowering.audit import Settings, audit
+from lowering.audit.bench import Bench
+from lowering.audit.plan import Dialect, Plan
 from lowering.ir import bindings
 from lowering.report import Error, Kind, Status
 from lowering.verify import FunctionTool, Options, Outcome, Run, Tool
@@ -205,6 +207,16 @@ def test_the_zero_dimension_tests_tell_mlir_19_from_right_lowerings(tmp_path):
 def test_the_known_faults_of_mlir_22(passes, op, kind, evidence):
     report = audit(Tool([need("mlir-opt-22"), passes]), Settings([op], 70), QUICK)
     assert any(f.kind == kind and evidence in f.message + f.input for f in report.findings)
+
+
+def test_a_fault_is_the_same_in_a_run_of_one_case():
+    tool = Tool([need("mlir-opt-19"), FINALIZE])
+    plan = Plan(["memref.reshape"], 100, 0, Dialect(19))
+    case = next(f for f in map(plan.swept, range(70)) if "2xi32>" in f.text())
+    bench = Bench(tool, Options())
+    (together, _), _ = bench.advance([case, plan[0]])
+    assert [symptom.kind for symptom in together.faults()] == [Kind.INVALID_OUTPUT]
+    assert bench.alone(case).faults().keys() == together.faults().keys()
 
 
 def test_ops_left_to_other_passes_are_summed_up_and_are_no_finding():

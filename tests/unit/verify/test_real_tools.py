@@ -449,3 +449,24 @@ def test_no_alarm_on_input_that_cannot_arrive(name, mode):
     prepare = ["--expand-strided-metadata", "--lower-affine", "--convert-vector-to-llvm"]
     command = ["mlir-opt-22", *prepare, *CONVERT, *FINISH]
     assert faults(check(IN_CONTEXT[name], command, mode)) == {}
+
+
+@needs_22
+def test_the_strides_say_which_unit_dimension_a_subview_keeps():
+    source, result = "memref<2x1xf32, strided<[1, ?]>>", "memref<1xf32, strided<[?]>>"
+    text = f"""func.func @f(%m: {source}) -> {result} {{
+      %0 = memref.subview %m[0, 0] [1, 1] [1, 2] : {source} to {result}
+      return %0 : {result}
+    }}"""
+    passes = ["--expand-strided-metadata", "--lower-affine", *CONVERT]
+    assert faults(check(text, ["mlir-opt-22", *passes])) == {}
+
+
+def test_a_size_is_read_by_a_dynamic_index_from_a_copied_descriptor():
+    text = """func.func @f(%m: memref<2x3xf32>, %i: index) -> index {
+      %0 = memref.cast %m : memref<2x3xf32> to memref<*xf32>
+      %1 = memref.memory_space_cast %0 : memref<*xf32> to memref<*xf32, 1>
+      %2 = memref.dim %1, %i : memref<*xf32, 1>
+      return %2 : index
+    }"""
+    assert faults(check(text, ["mlir-opt-19", *CONVERT])) == {}
