@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Iterator
 
+from lowering.smt.algebra import degree_of, divided, excess_of, in_terms_of, less_multiple
 from lowering.smt.logic import negate
 from lowering.smt.operators import Rewriter
 from lowering.smt.terms import (
@@ -19,9 +20,7 @@ from lowering.smt.terms import (
     as_atom,
     from_parts,
     leaves,
-    parts_of,
     product_bounds,
-    remembered,
     sum_bounds,
 )
 
@@ -161,7 +160,7 @@ class Facts(Rewriter):
             low, high = product_bounds(map(self._range, monomial))
             # A product of factors that are at least 1 bounds each part of itself.
             for capped, cap in self._caps.items() if monomial else ():
-                if cap < high and (rest := _quotient(capped, monomial)) is not None:
+                if cap < high and (rest := divided(capped, monomial)) is not None:
                     least = product_bounds(map(self._range, rest))[0]
                     if least >= 1 and (cap >= 0 or not rest):
                         high = cap // least
@@ -173,7 +172,7 @@ class Facts(Rewriter):
             return term, term
         low, high = sum_bounds(term, self._monomial)
         for whole, part in self._pairs(term).items():
-            (key,), factor = _quotient(whole, part) or (), term.parts[whole]
+            (key,), factor = divided(whole, part) or (), term.parts[whole]
             a, b = self._range(key)
             joint = product_bounds([(factor, factor), (a - 1, b - 1), self._monomial(part)])
             apart = sum_bounds(Poly({whole: factor, part: -factor}), self._monomial)
@@ -228,9 +227,7 @@ class Facts(Rewriter):
         if len(monomials) > 1 and poly.parts.get((), 0) >= 0:
             for key in monomials[0]:
                 if all(key in monomial for monomial in monomials) and self._range(key)[0] >= 0:
-                    return from_parts(
-                        {_quotient(m, (key,)) or (): poly.parts[m] for m in monomials}
-                    )
+                    return from_parts({divided(m, (key,)) or (): poly.parts[m] for m in monomials})
         return None
 
     def _cancellations(self, poly: Poly, worst: Monomial) -> list[tuple[Poly, Term]]:
@@ -247,13 +244,15 @@ class Facts(Rewriter):
                 quotient = quotients[monomial]
                 if quotient and quotient[1 if (factor > 0) == (weight > 0) else 2]:
                     times = factor if weight > 0 else -factor
-                    found.append((known, _less(poly, abs(weight), known, quotient[0], times)))
+                    found.append(
+                        (known, less_multiple(poly, abs(weight), known, quotient[0], times))
+                    )
         return sorted(found, key=lambda way: 0 if isinstance(way[1], int) else len(way[1].parts))
 
     def _signed_quotient(
         self, monomial: Monomial, divisor: Monomial
     ) -> tuple[Monomial, bool, bool] | None:
-        if (rest := _quotient(monomial, divisor)) is None:
+        if (rest := divided(monomial, divisor)) is None:
             return None
         low, high = self._monomial(rest)
         return rest, low >= 0, high <= 0
@@ -273,7 +272,7 @@ class Facts(Rewriter):
         for key in {
             key: None for m in poly.parts for key in m if ATOMS[key].op is Op.RAMP
         } | self._ramps:
-            lemmas.append(_excess(ATOMS[key]))
+            lemmas.append(excess_of(ATOMS[key]))
         return [lemma for lemma in lemmas if isinstance(lemma, Poly)]
 
     def atom(self, atom: Atom) -> Term:
@@ -311,8 +310,8 @@ class Facts(Rewriter):
         known = {ATOMS[key] for fact in self.literals for m in fact.args[0].parts for key in m}
         wraps = [a for a in known if a.op is Op.WRAP and a.args[1] % modulus == 0 and a is not wrap]
         rewritten = inner
-        for other in sorted(wraps, key=lambda a: (-len(a.args[0].parts), -_degree(a), a.key)):
-            rewritten = _in_terms_of(rewritten, other)
+        for other in sorted(wraps, key=lambda a: (-len(a.args[0].parts), -degree_of(a), a.key)):
+            rewritten = in_terms_of(rewritten, other)
         if rewritten is not inner:
             yield rewritten
 
@@ -336,45 +335,3 @@ class Facts(Rewriter):
             return low >= 0
         # One that only a search shows to hold is kept, since assuming it narrows the ranges.
         return False if self.searches_literals and self.nonnegative(-1 - poly) else new
-
-
-def _less(poly: Poly, scale: int, known: Poly, rest: Monomial, times: int) -> Term:
-    """`scale * poly - times * rest * known`, in one pass."""
-    parts = poly.parts.copy() if scale == 1 else {m: f * scale for m, f in poly.parts.items()}
-    for monomial, factor in known.parts.items():
-        product = tuple(sorted(monomial + rest)) if rest else monomial
-        parts[product] = parts.get(product, 0) - times * factor
-    return from_parts(parts)
-
-
-@remembered
-def _excess(ramp: Atom) -> Term:
-    return ramp.term - ramp.args[0]  # type: ignore[no-any-return]
-
-
-def _degree(wrap: Atom) -> int:
-    return max(map(len, wrap.args[0].parts))
-
-
-def _in_terms_of(term: Term, wrap: Atom) -> Term:
-    """`term` with `wrap` in place of each multiple of the wrap's argument that it holds."""
-    inner = wrap.args[0]
-    lead = max(inner.parts, key=lambda monomial: (len(monomial), monomial))
-    for monomial in sorted(parts_of(term), key=lambda monomial: (-len(monomial), monomial)):
-        factor, rest = parts_of(term).get(monomial), _quotient(monomial, lead)
-        if factor and rest is not None and factor % inner.parts[lead] == 0:
-            multiple = from_parts({rest: factor // inner.parts[lead]})
-            if all(m in parts_of(term) for m in parts_of(multiple * inner) if m):
-                term = term + multiple * (wrap.term - inner)
-    return term
-
-
-def _quotient(monomial: Monomial, divisor: Monomial) -> Monomial | None:
-    if len(divisor) >= len(monomial):
-        return () if divisor == monomial else None
-    rest = list(monomial)
-    for key in divisor:
-        if key not in rest:
-            return None
-        rest.remove(key)
-    return tuple(rest)
