@@ -13,7 +13,7 @@ from lowering.smt.ranges import Ranges
 from lowering.smt.smtlib import Script
 from lowering.smt.terms import Cond, Formula, Op
 
-_ATOMS_KEPT = 200_000
+_ATOMS_KEPT = 20_000
 
 
 class Answer(NamedTuple):
