@@ -25,7 +25,10 @@ _VERIFIER_ERROR = re.compile(r"'(?!memref|gpu)[\w.]+' op |offset \d+ is out|expe
 # How many new sorts of error, in one run, are tried on their case alone.
 _ERRORS_TRIED = 4
 # One stray access can end in any of these, from one run to the next.
-_BARE_DEATH = re.compile(r"died[^:]*: (LLVM ERROR: out of memory|(free|malloc)\(\): .*)?")
+_MEMORY_ERROR = re.compile(
+    r"died \((Segmentation fault|Bus error)[^)]*\): "
+    r"|died \(Abort[^)]*\): (LLVM ERROR: out of memory|(free|malloc)\(\): .*)"
+)
 _HANDED_BACK = "nothing is lowered"
 # Each op that reaches an element computes its address in the same way.
 ACCESS_OPS = frozenset(
@@ -83,10 +86,7 @@ def cause_of(site: Site) -> str:
 def symptom_of(site: Site) -> Symptom:
     assert site.kind
     is_access = site.op in ACCESS_OPS and site.kind is not Kind.NOT_LOWERED
-    cause = cause_of(site)
-    if not site.op and _BARE_DEATH.fullmatch(cause):
-        cause = "died"
-    return Symptom(site.kind, "access" if is_access else site.op, cause)
+    return Symptom(site.kind, "access" if is_access else site.op, cause_of(site))
 
 
 def is_hang(site: Site) -> bool:
@@ -285,12 +285,16 @@ def _failure_of(run: Run) -> Site:
         if _VERIFIER_ERROR.match(said):
             kind, happened = Kind.INVALID_OUTPUT, "makes IR that its own verifier rejects"
     cause = _without_specifics(f"{happened}: {said}")
+    actual = run.summary
+    if _MEMORY_ERROR.fullmatch(cause):
+        said, cause = "", "died (Segmentation fault): "
+        happened = actual = "died (Segmentation fault or other memory error)"
     if run.outcome in (Outcome.TIMED_OUT, Outcome.FLOODED):
         said, cause = "", run.outcome.value
         happened = "hangs" if run.outcome is Outcome.TIMED_OUT else "floods its output"
     message = f"the tool {happened}{': ' * bool(said)}{said[:300]}"
     # The time limit that it ran into depends on the machine's load.
-    actual = "no end" if run.outcome is Outcome.TIMED_OUT else run.summary
+    actual = "no end" if run.outcome is Outcome.TIMED_OUT else actual
     fields = (message, kind, "a lowered module", actual)
     return Site("", "", Position(""), Verdict.REFUTED, *fields, cause=cause)
 

@@ -141,6 +141,19 @@ def test_a_rare_crash_is_shrunk_too():
     assert finding.triggers == ("i96", "unusual element")
 
 
+def test_a_stray_access_is_reported_alike_however_it_ends():
+    def report(summary, words):
+        class Dying(FunctionTool):
+            def run(self, text):
+                return Run(Outcome.CRASHED, b"", words, summary)
+
+        return audit(Dying(lowering.lower), Settings(["rank"], 10)).to_json()
+
+    fault = report("died (Segmentation fault)", "")
+    assert fault == report("died (Aborted)", "LLVM ERROR: out of memory")
+    assert fault != report("died (Aborted)", "Assertion `rank > 0' failed.")
+
+
 def test_a_hang_is_narrowed_to_its_case():
     (finding,) = findings_of("hangs")
     assert (finding.kind, finding.triggers) == ("crash", ("dynamic size", "memref.rank"))
