@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from lowering import smt
 from lowering.semantics.values import Bits, scalars
 from lowering.smt import Term
+from lowering.smt.models import is_address
 from lowering.smt.operators import Assuming
-from lowering.smt.terms import ATOMS, parts_of
+from lowering.smt.terms import ATOMS, Op, parts_of
 from lowering.verify.machine import Machine
 from lowering.verify.machine.events import Block, Effect, Path, flattened
 from lowering.verify.pairing.windows import NO_EVENT
@@ -49,14 +50,15 @@ class Allocations:
     def aligned_in(self, path: Path, block: Block) -> Term | None:
         """The pointer into `block` that the lowered code indexes; `None` if it has no such use."""
         here = Assuming(smt.all_of(*path))
-        derived = [block.pointer, *map(here.term, block.derived)]
+        derived = [block.pointer, *_into(block, map(here.term, block.derived))]
         if block.family == "stack" and not block.derived:
             return block.pointer
         parts = [_part_from(block, term) for term in derived]
-        for use in self._uses.get(block, ()):
-            if (part := _part_from(block, here.term(use))) in parts:
+        uses = list(_into(block, map(here.term, self._uses.get(block, ()))))
+        for use in uses:
+            if (part := _part_from(block, use)) in parts:
                 return derived[parts.index(part)]
-        if block in self._uses or block.family == "stack":
+        if uses or block.family == "stack":
             return block.pointer
         # Until clean-up, the code of a buffer that nothing uses still shows its pointer.
         own = [term for term in derived if self._memory.blocks_in(term) == [block]]
@@ -82,6 +84,25 @@ class Allocations:
                     if block not in following:
                         uses.setdefault(block, []).append(term)
         return uses
+
+
+def _into(block: Block, values: Iterable[Term]) -> Iterator[Term]:
+    """Those that may point into `block`. Of a choice between buffers, only its own side."""
+    own = smt.as_atom(block.pointer)
+    seen: set[Term] = set()
+    for value in values:
+        pending = [value]
+        while pending:
+            if (term := pending.pop()) in seen or own not in smt.leaves(term):
+                continue
+            seen.add(term)
+            atoms = [ATOMS[m[0]] for m, n in parts_of(term).items() if (len(m), n) == (1, 1)]
+            choices = (atom for atom in atoms if atom.op is Op.ITE and own in atom.leaves)
+            if mixed := next((a for a in choices if sum(map(is_address, a.leaves)) > 1), None):
+                pending += mixed.args[:0:-1]
+            # An index into another buffer may come from comparing addresses.
+            elif not any(is_address(atom) and atom is not own for atom in atoms):
+                yield term
 
 
 def _part_from(block: Block, term: Term) -> frozenset[Any]:
