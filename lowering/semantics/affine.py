@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from mlir import ir
 
@@ -21,12 +21,17 @@ _BINARY: dict[Any, Callable[[Term, Term], Term]] = {
 }
 
 
+class Steps(NamedTuple):
+    products: list[Term]
+    divisors: list[Term]
+
+
 def apply_map(
-    map: ir.AffineMap, operands: Sequence[Term], products: list[Term] | None = None
+    map: ir.AffineMap, operands: Sequence[Term], steps: Steps | None = None
 ) -> list[Term]:
     """The results of a map, given its dimensions and then its symbols.
 
-    The products that are formed on the way are added to `products`.
+    What is multiplied and divided on the way is added to `steps`.
     """
 
     def value(expr: ir.AffineExpr) -> Term:
@@ -39,9 +44,11 @@ def apply_map(
             # Casting is the one test of an expression's kind that both builds have.
             with contextlib.suppress(ValueError):
                 binary = kind(expr)
-                result = operator(value(binary.lhs), value(binary.rhs))
-                if kind is ir.AffineMulExpr and products is not None:
-                    products.append(result)
+                result = operator(value(binary.lhs), right := value(binary.rhs))
+                if steps and kind is ir.AffineMulExpr:
+                    steps.products.append(result)
+                elif steps and kind is not ir.AffineAddExpr:
+                    steps.divisors.append(right)
                 return result
         raise UnsupportedError(f"the affine expression '{text}' is not modelled")
 

@@ -83,6 +83,9 @@ def decide(proof: Proof) -> Judgement:
     result = PROVED if possible else unknown("the solver found no valid input")
     # A flag that is wrong must not hide an address that is.
     for claim in sorted(claims, key=lambda claim: claim.kind is Kind.POISON):
+        if claim.kind is Kind.POISON and result.verdict is Verdict.UNSUPPORTED:
+            # What is assumed of an operand says nothing of a lowered value not known to equal it.
+            break
         if proof.follows_at_once(claim.holds):
             continue
         answer = _search(proof, claim)

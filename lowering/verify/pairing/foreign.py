@@ -17,13 +17,17 @@ _TAG = "memref_check.site"
 _PASSES = {
     "convert-bufferization-to-memref": ("bufferization.dealloc", "bufferization.clone"),
     "func.func(convert-linalg-to-loops)": ("linalg.",),
-    "lower-affine": ("affine.for", "affine.if", "affine.load", "affine.store", "affine.parallel"),
+    "lower-affine": (
+        *("affine.for", "affine.if", "affine.load", "affine.store", "affine.parallel"),
+        *("affine.apply", "affine.min", "affine.delinearize_index", "affine.linearize_index"),
+    ),
     "convert-vector-to-scf": ("vector.transfer_", "vector.print"),
     "convert-scf-to-cf": ("scf.parallel", "scf.forall", "scf.index_switch"),
     "convert-vector-to-llvm": ("vector.",),
     "convert-complex-to-llvm": ("complex.",),
     "convert-math-to-llvm": ("math.",),
     "convert-arith-to-llvm": ("arith.",),
+    "convert-index-to-llvm": ("index.",),
 }
 
 
@@ -33,12 +37,12 @@ def lowered_alike(before: ir.Operation, after: ir.Operation) -> list[Scope] | No
     A site keeps its number, and a memref op that a pass has made gets -1.
     """
     had, has = ({op.name for op in operations_in(root)} for root in (before, after))
-    passes = [
-        name
-        for name, prefixes in _PASSES.items()
-        if any(op.startswith(prefixes) for op in had)
-        and not any(op.startswith(prefixes) for op in has)
-    ]
+
+    def is_gone(prefix: str) -> bool:
+        was_there, is_there = (any(op.startswith(prefix) for op in ops) for ops in (had, has))
+        return was_there and not is_there
+
+    passes = [name for name, prefixes in _PASSES.items() if any(map(is_gone, prefixes))]
     if not passes:
         return None
     with before.context, ir.Location.unknown():

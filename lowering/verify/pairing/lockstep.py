@@ -7,6 +7,7 @@ so both sides compute with the same unknowns.
 from __future__ import annotations
 
 import contextlib
+import functools
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -14,7 +15,8 @@ from typing import Any
 from mlir import ir
 
 from lowering import smt
-from lowering.semantics.affine import apply_map
+from lowering.semantics.affine import Steps, apply_map
+from lowering.semantics.integers import DIVISIONS
 from lowering.semantics.values import Bits, fits_signed, scalars
 from lowering.smt import Cond
 from lowering.verify import conventions
@@ -34,7 +36,11 @@ from lowering.verify.sites import is_token
 _TIME_APART = 1 << 40
 _MAX_INLINED_DEPTH = 16
 _AFFINE_OPS = frozenset({"affine.apply", "affine.min", "affine.max"})
-_AFFINE_FACTS_KEPT = 32
+_ROUNDING_DIVISIONS = frozenset(
+    {"arith.floordivsi", "arith.ceildivsi", "arith.ceildivui"}
+    | {"index.floordivs", "index.ceildivs", "index.ceildivu"}
+)
+_FACTS_KEPT = 32
 DIVERGES = "the lowered code branches differently from the source"
 PASSES_WRONG = "a memref that is passed on differs from the source's"
 
@@ -56,7 +62,7 @@ class Lockstep(Machine):
         self.windows = Windows(after, hints)
         self.track = Track(after.events, self.windows.used)
         self.loop_facts: tuple[Cond, ...] = ()
-        self._affine_facts: deque[tuple[Path, Cond]] = deque(maxlen=_AFFINE_FACTS_KEPT)
+        self._source_facts: deque[tuple[Path, Cond]] = deque(maxlen=_FACTS_KEPT)
         self.loops: tuple[Event, ...] = ()
         self.has_inlined = self.is_at_marker = False
         # A value may come from an inlined call or from one of several returns.
@@ -78,33 +84,55 @@ class Lockstep(Machine):
     def account_for_leftovers(self, events: Sequence[Event]) -> None:
         raise NotImplementedError
 
+    @functools.cached_property
+    def _lowered_names(self) -> set[str]:
+        owners = (value.owner for value in self.after.env)
+        return {owner.operation.name for owner in owners if not isinstance(owner, ir.Block)}
+
     def execute(self, ops: Sequence[ir.Operation]) -> None:
         for op in ops:
             own: list[Event] = []
             self.events = own
             super().execute((op,))
             if op.name in _AFFINE_OPS:
-                self._assume_products_fit(op)
+                self._assume_map_is_valid(op)
+            elif op.name in _ROUNDING_DIVISIONS:
+                self._forget_if_expanded(op)
             for event in own if self.events is own else ():
                 if event.op is op or event.op == op:
                     self._pair_own(event)
             self.events = []
 
-    def _assume_products_fit(self, op: ir.Operation) -> None:
-        """`lower-affine` marks them `nsw`, for which no memref op is to blame."""
-        products: list[smt.Term] = []
+    def _assume_map_is_valid(self, op: ir.Operation) -> None:
+        """`lower-affine` relies on this, for which no memref op is to blame."""
+        steps = Steps([], [])
         operands = [bits.signed for bits in self.values(op.operands)]
-        apply_map(op.attributes["map"].value, operands, products)
+        apply_map(op.attributes["map"].value, operands, steps)
         width = self.shapes.target.index_width
-        fit = smt.all_of(*(fits_signed(product, width) for product in products))
-        if not isinstance(fit, bool):
-            self.prover.assumptions["the products in an affine map fit index"] = None
-            self._affine_facts.append((self.path, fit))
+        fit = smt.all_of(*(fits_signed(product, width) for product in steps.products))
+        self._assume("the products in an affine map fit index", fit)
+        positive = smt.all_of(*(smt.gt(divisor, 0) for divisor in steps.divisors))
+        self._assume("the divisors in an affine map are positive", positive)
+
+    def _forget_if_expanded(self, op: ir.Operation) -> None:
+        """To match a division by a variable with its expansion would use up the solver's time.
+
+        Its users are left undecided here, for the pairing in which both sides are expanded.
+        """
+        divisor, result = self.env[op.operands[1]], self.env[op.result]
+        is_variable = self.shapes[op.result.type].integer and smt.leaves(divisor.term)
+        if is_variable and op.name not in self._lowered_names:
+            self.env[op.result] = self.unmodelled(f"the expansion of '{op.name}'", result.width)
+
+    def _assume(self, text: str, fact: Cond) -> None:
+        if not isinstance(fact, bool):
+            self.prover.assumptions[text] = None
+            self._source_facts.append((self.path, fact))
 
     def facts(self) -> tuple[Cond, ...]:
         """What is known here beside the branches taken."""
-        fits = (smt.implies(given(path, self.path), fit) for path, fit in self._affine_facts)
-        return *self.loop_facts, *fits
+        own = (smt.implies(given(path, self.path), fact) for path, fact in self._source_facts)
+        return *self.loop_facts, *own
 
     def _pair_own(self, event: Event) -> None:
         """Pair an effect of an LLVM op that the source already had."""
@@ -131,6 +159,8 @@ class Lockstep(Machine):
     def undefined_if(
         self, cond: Cond, op: ir.Operation, reason: str, unless_data: Block | None = None
     ) -> None:
+        if op.name in DIVISIONS:
+            self._assume("the source's own divisions are defined", smt.negate(cond))
         if cond is not False:
             path = (*self.path, cond)
             self.track.asides(

@@ -62,3 +62,28 @@ def test_a_buffer_may_be_first_used_in_a_choice(name):
 def test_a_chosen_buffer_is_still_held_to_its_alignment(wrong):
     report = paired(function(CHOICES["select"]), mlir_22(), "llvm.mlir.constant(64 : index)", wrong)
     assert report.sites[0].kind
+
+
+INDEX = f"\nmemref.store %x, %m[%i] : {M}"
+AFFINE = "%i = affine.apply affine_map<()[n, d] -> (n {} d)>()[%n, %d]"
+COMPUTED = {
+    "affine floordiv": AFFINE.format("floordiv") + INDEX,
+    "a count of tiles": f"""{AFFINE.format("ceildiv")}
+      scf.for %k = %c0 to %i step %c1 {{ memref.store %x, %m[%k] : {M} }}""",
+    "floordivsi": "%i = arith.floordivsi %n, %d : index" + INDEX,
+    "index.ceildivs": "%i = index.ceildivs %n, %d" + INDEX,
+    "delinearize": "%i, %j = affine.delinearize_index %n into (%d) : index, index" + INDEX,
+    "absi": f"""%w = arith.index_cast %n : index to i16
+      %v = math.absi %w : i16
+      %i = arith.index_cast %v : i16 to index{INDEX}""",
+}
+
+
+@needs_22
+@pytest.mark.parametrize("name", COMPUTED)
+def test_an_index_may_come_from_an_op_that_the_tool_expands(name):
+    source = function(COMPUTED[name])
+    assert paired(source, mlir_22()).status is Status.OK
+    assert (
+        paired(source, mlir_22(), "-> !llvm.ptr, f32", "-> !llvm.ptr, f64").status is not Status.OK
+    )
