@@ -75,6 +75,8 @@ class Prover:
 
 # How many earlier sites a second attempt at a proof may learn from.
 _CONTEXT_SITES, _CONTEXT_SEARCHED = 8, 200
+# Folding swaps the values that these equate, so they are learnt from past the first limit.
+_EQUATING = ("memref.expand_shape", "memref.cast")
 
 
 class Proof:
@@ -251,6 +253,8 @@ class Proof:
                     related = _related(other.assumptions, known)
                     found[:0] = related
                     used += bool(related)
+                elif other.op.name in _EQUATING and given(other.path, self.path) is True:
+                    found[:0] = [cond for cond in other.assumed(LIGHT) if smt.leaves(cond) <= known]
             around = (*self.facts, *self.path)
             found += [cond for cond in around if not smt.leaves(cond).isdisjoint(known)]
             found = [cond for cond in dict.fromkeys(found) if cond not in self.assumptions]

@@ -6,7 +6,7 @@ from support.tools import FINISH, MEMREF_OPT, need
 from lowering.ir import bindings
 from lowering.ir.source import Source
 from lowering.report import Status
-from lowering.verify import Options, Tool, verify_pair
+from lowering.verify import Options, Tool, verify_pair, verify_tool
 
 M = "memref<?xf32>"
 FORWARD = Options(assume=frozenset(["nonnegative-strides"]))
@@ -87,3 +87,16 @@ def test_an_index_may_come_from_an_op_that_the_tool_expands(name):
     assert (
         paired(source, mlir_22(), "-> !llvm.ptr, f32", "-> !llvm.ptr, f64").status is not Status.OK
     )
+
+
+@needs_22
+def test_an_expansion_relates_sizes_however_far_back_it_is():
+    pairs = "memref<?x2xf32>"
+    stores = "\n".join(f"memref.store %x, %e[%d, %c0] : {pairs}" for _ in range(9))
+    source = function(f"""
+      %e = memref.expand_shape %m [[0, 1]] output_shape [%n, 2] : {M} into {pairs}
+      {stores}
+      %size = memref.dim %e, %c0 : {pairs}
+      %a = memref.alloc(%size) : {pairs}
+      %c = memref.collapse_shape %a [[0, 1]] : {pairs} into {M}""")
+    assert verify_tool(source, mlir_22(), FORWARD).status is Status.OK
