@@ -7,6 +7,7 @@ import os
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from lowering.audit.bench import MEMORY_ERROR, MEMORY_ERROR_CAUSE
 from lowering.audit.results import NEVER_LOWERED, Audit, Fault
 from lowering.report import Error, Finding, Position
 
@@ -38,8 +39,9 @@ class Baseline:
                 with open(path, "rb") as file:
                     report = json.load(file)
                 for f in report["findings"]:
-                    known = _Known(f["kind"], f["cause"], frozenset(f["triggers"]))
-                    self._findings.append(known)
+                    # A stored report may name any one of the ways in which a stray access ends.
+                    cause = MEMORY_ERROR_CAUSE if MEMORY_ERROR.fullmatch(f["cause"]) else f["cause"]
+                    self._findings.append(_Known(f["kind"], cause, frozenset(f["triggers"])))
                 self._undecided |= {(d["op"], d["reason"]) for d in report.get("undecided", ())}
                 self._not_lowered |= set(report.get("not_lowered", ()))
             except OSError as error:

@@ -25,10 +25,11 @@ _VERIFIER_ERROR = re.compile(r"'(?!memref|gpu)[\w.]+' op |offset \d+ is out|expe
 # How many new sorts of error, in one run, are tried on their case alone.
 _ERRORS_TRIED = 4
 # One stray access can end in any of these, from one run to the next.
-_MEMORY_ERROR = re.compile(
+MEMORY_ERROR = re.compile(
     r"died \((Segmentation fault|Bus error)[^)]*\): "
     r"|died \(Abort[^)]*\): (LLVM ERROR: out of memory|(free|malloc)\(\): .*)"
 )
+MEMORY_ERROR_CAUSE = "died (Segmentation fault): "
 _HANDED_BACK = "nothing is lowered"
 # Each op that reaches an element computes its address in the same way.
 ACCESS_OPS = frozenset(
@@ -286,8 +287,8 @@ def _failure_of(run: Run) -> Site:
             kind, happened = Kind.INVALID_OUTPUT, "makes IR that its own verifier rejects"
     cause = _without_specifics(f"{happened}: {said}")
     actual = run.summary
-    if _MEMORY_ERROR.fullmatch(cause):
-        said, cause = "", "died (Segmentation fault): "
+    if MEMORY_ERROR.fullmatch(cause):
+        said, cause = "", MEMORY_ERROR_CAUSE
         happened = actual = "died (Segmentation fault or other memory error)"
     if run.outcome in (Outcome.TIMED_OUT, Outcome.FLOODED):
         said, cause = "", run.outcome.value

@@ -1,6 +1,7 @@
 """Audit finds each planted fault and each known fault of MLIR, and nothing in a right tool."""
 
 import functools
+import json
 import os
 import re
 import shlex
@@ -12,7 +13,7 @@ from support.suites import run_lit
 from support.tools import MEMREF_OPT, need
 
 import lowering
-from lowering.audit import Settings, audit
+from lowering.audit import Baseline, Settings, audit
 from lowering.audit.bench import Bench
 from lowering.audit.plan import Dialect, Plan
 from lowering.ir import bindings
@@ -265,3 +266,18 @@ def test_a_case_that_kills_the_checker_is_undecided_and_hides_no_other():
     (doubt,) = report.undecided
     assert "xi24" in doubt.input
     assert report.summary["proved"] == 30 - doubt.count
+
+
+@pytest.mark.parametrize(
+    ("stored", "is_known"),
+    [
+        ("died (Segmentation fault): ", True),
+        ("died (Aborted): LLVM ERROR: out of memory", True),
+        ("died (Aborted): Assertion failed", False),
+    ],
+)
+def test_a_baseline_may_name_any_end_of_a_memory_error(stored, is_known, tmp_path):
+    path = tmp_path / "known.json"
+    path.write_text(json.dumps({"findings": [{"kind": "crash", "cause": stored, "triggers": []}]}))
+    report = audit(Tool(["sh", "-c", "kill -BUS $$"]), Settings(cases=1))
+    assert [f.known for f in Baseline([path]).applied_to(report).findings] == [is_known]
