@@ -73,9 +73,9 @@ class _Job:
     def __init__(self, args: argparse.Namespace) -> None:
         self._args = args
         self.seconds: collections.defaultdict[str, float] = collections.defaultdict(float)
-        workspace = self._new_workspace()
-        self._shared: Workspace | None = workspace
-        self._steps = steps_of(args.passes, args.pass_pipeline, workspace[0])
+        self._workspace = self._new_workspace()
+        self._last_parsed: Source | None = None
+        self._steps = steps_of(args.passes, args.pass_pipeline, self._workspace[0])
         self._options = Options(
             zero_size=args.zero_size,
             size_checks=not args.no_size_checks,
@@ -99,12 +99,13 @@ class _Job:
 
     def _workspace_for(self, source: Source) -> Workspace:
         """A new context takes longer than a small part does, so parts share one where they can."""
-        if self._shared is None:
-            # The last one is garbage that holds megabytes in few objects.
+        if self._last_parsed and self._last_parsed.may_leave_names:
+            # An old context is garbage that holds megabytes in few objects.
+            del self._workspace
             gc.collect(0)
-        workspace = self._shared or self._new_workspace()
-        self._shared = None if source.may_leave_names else workspace
-        return workspace
+            self._workspace = self._new_workspace()
+        self._last_parsed = source
+        return self._workspace
 
     def _compile(self, source: Source, cores: int, findings: list[Finding]) -> bytes:
         def collect(diagnostic: ir.Diagnostic) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -32,10 +33,17 @@ class Problem(NamedTuple):
 def lower_ops(roots: Iterable[ir.Operation], options: Options, targets: Targets) -> list[Problem]:
     """Lower the memref ops within `roots`. An op that cannot be lowered stays, as a problem."""
     driver = _Driver(Rewriter(options, targets))
-    # A function at a time keeps the working set small, which is a good part of the speed.
-    for root in top_level_ops(roots):
-        if work := driver.collect(root):
-            driver.lower(work)
+    # The collector would scan the wrappers of a long function's ops over and over.
+    was_collecting = gc.isenabled()
+    gc.disable()
+    try:
+        # A function at a time keeps the working set small, which is a good part of the speed.
+        for root in top_level_ops(roots):
+            if work := driver.collect(root):
+                driver.lower(work)
+    finally:
+        if was_collecting:
+            gc.enable()
     driver.b.erase_markers(in_modules=True)
     return driver.problems
 

@@ -76,11 +76,13 @@ def external(
     """A runtime function, declared unless the module has it. With `fixed`, it is variadic."""
     unit = b.scope.unit
     if name not in unit.added:
-        signature = _signature(b, parameters, result, fixed)
-        existing = unit.lookup(name)
-        function = _function(b, name, parameters, result)
-        if existing is None:
-            b.at(module_site(b), _declare, b, name, signature, {})
+        function, signature = _function(b, name, parameters, result, fixed)
+        existing, prototypes = unit.lookup(name), b.types.prototypes
+        if existing is None and (name, signature) in prototypes:
+            prototypes[name, signature].clone(b.start_of(unit))
+        elif existing is None:
+            declaration = b.at(module_site(b), _declare, b, name, signature, {})
+            prototypes[name, signature] = declaration.clone(False).operation
         elif existing.name == "func.func":
             declared = declared_type(existing)
             converted = [b.types.convert(type) for type in declared.inputs]
@@ -91,10 +93,6 @@ def external(
             function = function._replace(call_attributes=callee, source_types=list(declared.inputs))
         elif declared_type(existing) != signature:
             _refuse_declaration(existing, signature)
-        if fixed is not None:
-            function.call_attributes["var_callee_type"] = ir.TypeAttr.get(
-                signature, b.types.context
-            )
         unit.added[name] = function
     return cast(Function, unit.added[name])
 
@@ -132,13 +130,14 @@ def helper(
 
     `body` takes the arguments, emits the code with `b`, and returns the result.
     """
-    unit, prototypes = b.scope.unit, b.types.helpers
+    unit, prototypes = b.scope.unit, b.types.prototypes
     key = name, key, *parameters
     found = unit.added.get(key)
     if found is not None:
         return cast(Function, found)
     symbol = unit.fresh_name(f"__memref_{name}")
-    function = unit.added[key] = _function(b, symbol, parameters, result)
+    function, signature = _function(b, symbol, parameters, result)
+    unit.added[key] = function
     if (symbol, key) in prototypes:
         prototypes[symbol, key].clone(b.start_of(unit))
         return function
@@ -146,7 +145,6 @@ def helper(
     attributes["sym_visibility"] = b.types.attribute('"private"')
     if not recursive:
         attributes["always_inline"] = b.types.attribute("unit")
-    signature = _signature(b, parameters, result)
     op = b.at(module_site(b), _declare, b, symbol, signature, attributes)
     entry = ir.Block.create_at_start(op.regions[0], parameters, [op.location] * len(parameters))
     scope = Scope(entry, unit)
@@ -159,13 +157,6 @@ def helper(
     return function
 
 
-def _signature(
-    b: Builder, parameters: Sequence[ir.Type], result: ir.Type | None, fixed: int | None = None
-) -> ir.Type:
-    listed = [*map(str, parameters[:fixed]), *["..."] * (fixed is not None)]
-    return b.types.parse(f"!llvm.func<{result or 'void'} ({', '.join(listed)})>")
-
-
 def _declare(b: Builder, name: str, signature: ir.Type, attributes: Attributes) -> ir.Operation:
     context = b.types.context
     attributes["sym_name"] = ir.StringAttr.get(name, context)
@@ -174,13 +165,26 @@ def _declare(b: Builder, name: str, signature: ir.Type, attributes: Attributes) 
 
 
 def _function(
-    b: Builder, name: str, parameters: Sequence[ir.Type], result: ir.Type | None
-) -> Function:
-    attributes = {"callee": ir.FlatSymbolRefAttr.get(name, b.types.context)}
-    attributes |= _operand_counts(b, len(parameters))
-    widths = (type.width if isinstance(type, ir.IntegerType) else 0 for type in parameters)
-    integer_types = [b.types.integer(width) if width else None for width in widths]
-    return Function(name, parameters, integer_types, result, attributes)
+    b: Builder,
+    name: str,
+    parameters: Sequence[ir.Type],
+    result: ir.Type | None,
+    fixed: int | None = None,
+) -> tuple[Function, ir.Type]:
+    """How to call a function, and its type."""
+    types, key = b.types, (name, result, fixed, *parameters)
+    if (found := types.functions.get(key)) is None:
+        listed = [*map(str, parameters[:fixed]), *["..."] * (fixed is not None)]
+        signature = types.parse(f"!llvm.func<{result or 'void'} ({', '.join(listed)})>")
+        attributes = {"callee": ir.FlatSymbolRefAttr.get(name, types.context)}
+        attributes |= _operand_counts(b, len(parameters))
+        if fixed is not None:
+            attributes["var_callee_type"] = ir.TypeAttr.get(signature, types.context)
+        widths = (type.width if isinstance(type, ir.IntegerType) else 0 for type in parameters)
+        integer_types = [types.integer(width) if width else None for width in widths]
+        function = Function(name, parameters, integer_types, result, attributes)
+        found = types.functions[key] = function, signature
+    return cast("tuple[Function, ir.Type]", found)
 
 
 def _operand_counts(b: Builder, count: int) -> Attributes:

@@ -52,6 +52,7 @@ class Element:
     def __init__(self, memref: MemRef, types: Types) -> None:
         self.source = memref.element
         self.type = types.convert(memref.element)
+        self.text = str(self.type)
         self.is_converted = self.type != self.source
         self.size, self.alignment, self.scalable = types.target.storage(memref.element)
         # `None` unless it is a scalar.
@@ -66,7 +67,7 @@ class Element:
             functools.partial(types.step, self.pointer, self.type, types.index)
         )
         # What tells apart the helpers for different elements.
-        self.name = re.sub(r"\W+", "_", str(self.type)).strip("_")
+        self.name = re.sub(r"\W+", "_", self.text).strip("_")
         # Offsets from a pointer are signed, both as index and inside getelementptr.
         offset_bits = types.target.layout.pointer(self.space).index_bits
         self.max_bytes = min(types.index.max, (1 << (offset_bits - 1)) - 1)
@@ -116,8 +117,9 @@ class Types:
         self.uses = UseFinder(context)
         self.byte = self.parse("i8")
         self.generic_pointer = self.pointer(0)
-        # Helpers that call nothing, to copy into the next module that needs them.
-        self.helpers: dict[Hashable, ir.Operation] = {}
+        self.functions: dict[Hashable, object] = {}
+        # Declarations, and helpers that call nothing, to copy into the next module that needs them.
+        self.prototypes: dict[Hashable, ir.Operation] = {}
         self._elements: dict[tuple[ir.Type, ir.Attribute | None], Element] = {}
 
     def _attributes_of(self, op_text: str) -> Attributes:

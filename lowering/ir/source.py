@@ -41,15 +41,16 @@ class Source:
         name = STDIN_NAME if path == "-" else os.fspath(path)
         try:
             with open(0 if path == "-" else path, "rb", closefd=path != "-") as f:
-                data = bytearray()
-                while len(data) <= limits.MAX_INPUT_BYTES and (chunk := f.read(1 << 24)):
-                    data += chunk
+                chunks, size = [], 0
+                while size <= limits.MAX_INPUT_BYTES and (chunk := f.read(1 << 24)):
+                    chunks.append(chunk)
+                    size += len(chunk)
         except OSError as error:
             raise Error(Finding(f"cannot read: {error.strerror}", Position(name))) from None
-        if len(data) > limits.MAX_INPUT_BYTES:
+        if size > limits.MAX_INPUT_BYTES:
             message = f"input is over the limit of {limits.MAX_INPUT_BYTES >> 20} MiB"
             raise Error(Finding(message, Position(name)))
-        return cls(bytes(data), name)
+        return cls(b"".join(chunks), name)
 
     @property
     def is_bytecode(self) -> bool:

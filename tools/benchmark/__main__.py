@@ -116,7 +116,10 @@ class Bench:
         yield "audit, 10,000 cases (API)", python(f"{imports}; audit(Tool({tool.split()}))"), *peer
 
     def lint(self) -> Iterator[Row]:
-        api = f"{SOURCE}from lowering.lint import lint; lint(source)"
+        api = (
+            f"{SOURCE}import os; from lowering.lint import Options, lint; "
+            "lint(source, Options(jobs=os.cpu_count()))"
+        )
         for lines in (50_000, 10):
             path = self._file(inputs.programs(self._rng, lines))
             name = "lint 50,000 lines" if lines > 10 else "lint one program"

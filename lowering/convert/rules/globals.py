@@ -48,7 +48,7 @@ def global_(op: ir.Operation, b: Rewriter) -> None:
     if not info.facts.is_identity:
         shape = [cast(int, span(b, info, offset, sizes, strides, is_static=True))]
     check_static_bytes(info, shape)
-    type = str(element.type)
+    type = element.text
     for size in reversed(shape):
         type = f"!llvm.array<{size} x {type}>"
 
@@ -85,10 +85,11 @@ def global_(op: ir.Operation, b: Rewriter) -> None:
     if value or body:
         variable = ir.Operation.parse(f"{text} {body} {b.location}", context=types.context)
         b.ip.insert(variable)
+        for name, attribute in attributes.items():
+            variable.attributes[name] = attribute
     else:
-        variable = b.statement("llvm.mlir.global", None, types.attributes_of(text), regions=1)
-    for name, attribute in attributes.items():
-        variable.attributes[name] = attribute
+        attributes = types.attributes_of(text) | attributes
+        variable = b.statement("llvm.mlir.global", None, attributes, regions=1)
     b.scope.unit.lowered_globals[given["sym_name"].value] = variable.operation, info.facts.type
 
 
