@@ -31,5 +31,6 @@ func.func @first(%n: index) { %0 = memref.alloca(%n) : memref<?xi8> return }
 // -----
 
 // LOCATED: func @first
-// LOCATED: llvm.intr.trap{{.*}} loc({{.*}}:[[@LINE+1]]:
+// LOCATED: llvm.intr.trap{{.*}} loc({{.*}}":[[LINE:[0-9]+]]:
+// LOCATED: llvm.alloca{{.*}}":[[LINE]]:
 func.func @second(%n: index) { %0 = memref.alloca(%n) : memref<?xi8> return }
