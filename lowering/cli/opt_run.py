@@ -5,7 +5,6 @@ from __future__ import annotations
 import argparse
 import collections
 import gc
-import itertools
 import os
 import re
 import sys
@@ -21,7 +20,7 @@ from lowering.convert.pass_text import PASS_NAME, steps_of
 from lowering.convert.pipeline import Pipeline
 from lowering.convert.types import Targets
 from lowering.ir import bindings
-from lowering.ir.forking import core_count, map_forked
+from lowering.ir.forking import core_count, spread
 from lowering.ir.output import write_file
 from lowering.ir.printing import Style
 from lowering.ir.source import Source
@@ -60,12 +59,8 @@ def lower_file(args: argparse.Namespace) -> int:
 
 
 def _lower_parts(job: _Job, parts: list[Source], cores: int) -> Iterable[Outcome]:
-    def lower_share(number: int) -> list[Outcome]:
-        share = parts[len(parts) * number // cores : len(parts) * (number + 1) // cores]
-        return [job.lower(part) for part in share]
-
-    if len(parts) >= 2 * cores > 2 and (shares := map_forked(lower_share, cores)):
-        return itertools.chain.from_iterable(shares)
+    if len(parts) >= 2 * cores:
+        return spread(lambda number: job.lower(parts[number]), len(parts), cores)
     return (job.lower(part, cores) for part in parts)
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import gc
 import os
 import signal
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -13,6 +13,15 @@ T = TypeVar("T")
 
 def core_count() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def spread(work: Callable[[int], T], count: int, jobs: int) -> Iterable[T]:
+    """`work(0)` to `work(count - 1)`, on up to `jobs` cores. On one core it is lazy."""
+    jobs = min(jobs, count)
+    if jobs > 1 and (shares := map_forked(lambda job: [*map(work, range(job, count, jobs))], jobs)):
+        return [shares[number % jobs][number // jobs] for number in range(count)]
+    # What killed a worker happens again here, where it is reported.
+    return map(work, range(count))
 
 
 def map_forked(work: Callable[[int], T | None], count: int) -> list[T] | None:

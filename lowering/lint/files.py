@@ -5,9 +5,9 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterable
 
+from lowering.ir.forking import spread
 from lowering.ir.source import Source
 from lowering.lint.linter import DEFAULTS, Options, Report, lint
-from lowering.lint.parts import spread
 from lowering.report import Error
 from lowering.smt.solver import trim_caches
 
@@ -34,4 +34,4 @@ def lint_files(
         except Error as error:
             return error
 
-    return spread(check, len(files), options.jobs if is_shared else 1)
+    return list(spread(check, len(files), options.jobs if is_shared else 1))

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from mlir import ir
 
 from lowering.ir import bindings
+from lowering.ir.forking import spread
 from lowering.ir.index_width import INDEX_WIDTHS, check_index_width
 from lowering.ir.source import Source
 from lowering.ir.types import UnsupportedError
@@ -15,7 +16,7 @@ from lowering.lint import rules, stack, stack_report
 from lowering.lint.contexts import Contexts
 from lowering.lint.frame import Frame
 from lowering.lint.names import Names
-from lowering.lint.parts import divide, spread
+from lowering.lint.parts import divide
 from lowering.lint.program import Function, Node, Program
 from lowering.lint.site import Context, Rule, Settings
 from lowering.lint.stack_report import StackUse
@@ -84,7 +85,7 @@ def lint(source: Source | str | bytes, options: Options = DEFAULTS) -> Report:
     def check(number: int) -> Report:
         return _check_part(source, module, parts[number], options)
 
-    findings, undecided, _, uses = Report.joined(spread(check, len(parts), options.jobs))
+    findings, undecided, _, uses = Report.joined(list(spread(check, len(parts), options.jobs)))
     silenced = Suppressions(source).silences
     return Report(
         _in_order(finding for finding in findings if not silenced(finding)),

@@ -3,17 +3,12 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable
-from typing import TypeVar
 
 from mlir import ir
 
-from lowering.ir.forking import map_forked
 from lowering.ir.walk import operations_in, top_level_ops
 from lowering.lint.graph import postorder
 from lowering.lint.program import FUNCTIONS, REFERENCES
-
-T = TypeVar("T")
 
 _BYTES_A_PART = 100_000
 _MOST_PARTS = 8
@@ -68,12 +63,3 @@ def _groups(ops: list[ir.Operation]) -> list[tuple[int, list[ir.Operation]]]:
             seen.update(names)
             groups.append((sum(weights[n] for n in names), [op for n in names for op in named[n]]))
     return groups
-
-
-def spread(work: Callable[[int], T], count: int, jobs: int) -> list[T]:
-    """`work(0)` to `work(count - 1)`, on up to `jobs` cores."""
-    jobs = min(jobs, count)
-    if jobs > 1 and (shares := map_forked(lambda job: [*map(work, range(job, count, jobs))], jobs)):
-        return [shares[number % jobs][number // jobs] for number in range(count)]
-    # What killed a worker happens again here, where it is reported.
-    return [*map(work, range(count))]

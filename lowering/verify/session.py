@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from mlir import ir
 
 from lowering.ir import bindings
-from lowering.ir.forking import core_count, map_forked
+from lowering.ir.forking import core_count, spread
 from lowering.ir.source import PARSED_NAME, Source, file_location
 from lowering.ir.types import UnsupportedError
 from lowering.report import Kind, Position, Verdict
@@ -106,10 +106,7 @@ class Session:
             return verdicts, list(prover.assumptions), queries, prover.habits
 
         self.verdicts = {}
-        # If a child fails, its share is done again here, where its exception can be raised.
-        for verdicts, assumptions, queries, habits in map_forked(work, jobs) or map(
-            work, range(jobs)
-        ):
+        for verdicts, assumptions, queries, habits in spread(work, jobs, jobs):
             self.verdicts.update({n: worse(self.verdicts.get(n), j) for n, j in verdicts.items()})
             prover.assumptions.update(dict.fromkeys(assumptions))
             prover.queries += queries

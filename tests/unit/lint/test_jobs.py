@@ -6,6 +6,7 @@ import pytest
 from support.tools import ROOT
 
 from lowering.ir import bindings
+from lowering.ir.forking import spread
 from lowering.ir.source import Source
 from lowering.lint import Options, lint, lint_files, parts
 from lowering.report import Error
@@ -71,4 +72,4 @@ def test_many_files_keep_their_order(tmp_path):
 
 def test_the_work_of_a_worker_that_dies_is_done_again():
     parent = os.getpid()
-    assert parts.spread(lambda n: n if os.getpid() == parent else os._exit(1), 3, 2) == [0, 1, 2]
+    assert list(spread(lambda n: n if os.getpid() == parent else os._exit(1), 3, 2)) == [0, 1, 2]
