@@ -44,6 +44,11 @@ def holds_memrefs(type: ir.Type) -> bool:
     return is_memref(type) and is_memref(type.element_type)
 
 
+def check_rank(rank: int) -> None:
+    if rank > limits.MAX_RANK:
+        raise UnsupportedError(f"rank {rank} is over the limit of {limits.MAX_RANK}")
+
+
 def static(value: int) -> int | None:
     return None if value == DYNAMIC else value
 
@@ -53,8 +58,7 @@ def memref_of(type: ir.Type) -> MemRef:
     if isinstance(type, ir.UnrankedMemRefType):
         return MemRef(type, type.element_type, type.memory_space, False, (), (), None, False)
     shape = tuple(type.shape)
-    if len(shape) > limits.MAX_RANK:
-        raise UnsupportedError(f"rank {type.rank} is over the limit of {limits.MAX_RANK}")
+    check_rank(len(shape))
     if DYNAMIC in shape:
         shape = tuple(map(static, shape))
     layout = type.layout

@@ -9,9 +9,8 @@ from typing import Any, TypeVar
 
 from mlir import ir
 
-from lowering.ir.limits import MAX_RANK
 from lowering.ir.target import MODULE_OPS, Target
-from lowering.ir.types import UnsupportedError, memref_of, static
+from lowering.ir.types import check_rank, memref_of, static
 from lowering.lint.graph import postorder
 
 T = TypeVar("T")
@@ -284,8 +283,7 @@ def _shape(type: ir.Type) -> tuple[int | None, ...] | None:
     """The shape of a ranked memref, whatever its layout; `None` for any other type."""
     if not isinstance(type, ir.MemRefType):
         return None
-    if type.rank > MAX_RANK:
-        raise UnsupportedError(f"rank {type.rank} is over the limit of {MAX_RANK}")
+    check_rank(type.rank)
     return tuple(map(static, type.shape))
 
 

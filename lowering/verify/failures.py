@@ -6,9 +6,8 @@ import re
 
 from mlir import ir
 
-from lowering.ir import limits
 from lowering.ir.target import Target
-from lowering.ir.types import UnsupportedError, is_memref, memref_of
+from lowering.ir.types import UnsupportedError, check_rank, is_memref, memref_of
 from lowering.report import Kind, Verdict
 from lowering.verify.decide import Judgement, fault
 from lowering.verify.instrument import PREFIX
@@ -46,9 +45,11 @@ def past_rank_limit(sites: list[SourceSite]) -> dict[int, Judgement]:
     verdicts = {}
     for site in sites:
         for type in _memref_types(site):
-            if isinstance(type, ir.MemRefType) and type.rank > limits.MAX_RANK:
-                reason = f"rank {type.rank} is over the limit of {limits.MAX_RANK}"
-                verdicts[site.number] = Judgement(Verdict.UNSUPPORTED, reason)
+            try:
+                if isinstance(type, ir.MemRefType):
+                    check_rank(type.rank)
+            except UnsupportedError as error:
+                verdicts[site.number] = Judgement(Verdict.UNSUPPORTED, str(error))
     return verdicts
 
 
