@@ -9,6 +9,7 @@ from typing import Any
 from mlir import ir
 
 from lowering.ir.types import UnsupportedError, is_memref
+from lowering.ir.walk import body_of
 from lowering.semantics.values import Bits, scalars
 from lowering.verify.machine import Machine
 from lowering.verify.machine.program import claims_of, has_body
@@ -100,10 +101,10 @@ def enter(
     """Unknown arguments for a lowered function, and the same as the source function has them."""
     if (claims := claims_of(after)) and before is not None and not claims_of(before):
         raise UnsupportedError(f"the output adds '{claims}', which is not modelled")
-    parameters = list(after.regions[0].blocks[0].arguments)
+    parameters = list(body_of(after).arguments)
     shapes = [m.shapes[parameter.type] for parameter in parameters]
     if before is not None and is_function(before) and has_body(before):
-        values = list(before.regions[0].blocks[0].arguments)
+        values = list(body_of(before).arguments)
         kinds = [m.shapes[value.type] for value in values]
         source = [
             m.fresh(value, "argument", kind) for value, kind in zip(values, kinds, strict=True)

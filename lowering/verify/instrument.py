@@ -13,6 +13,7 @@ from mlir import ir
 
 from lowering.ir.printing import Style, render
 from lowering.ir.types import is_memref
+from lowering.ir.walk import body_of
 from lowering.verify.sites import Scope, SourceSite
 
 PREFIX = "__memref_check_"
@@ -41,7 +42,7 @@ def _is_used(value: ir.Value) -> bool:
 
 
 def yielded(site: SourceSite) -> ir.Operation:
-    ops = site.op.regions[0].blocks[0].operations
+    ops = body_of(site.op).operations
     return ops[len(ops) - 1].operation
 
 
@@ -55,7 +56,7 @@ class Markers:
         self._nowhere = ir.Location.unknown(context)
 
     def add(self, scope: Scope, sites: Iterable[SourceSite]) -> None:
-        block = scope.module.regions[0].blocks[0]
+        block = body_of(scope.module)
         # Tools look symbols up from the top, and want their own declarations found quickly.
         self._declarations = ir.InsertionPoint(block)
         last = block.operations[len(block.operations) - 1]

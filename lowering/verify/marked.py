@@ -9,6 +9,7 @@ from mlir import ir
 
 from lowering import smt
 from lowering.ir.types import UnsupportedError
+from lowering.ir.walk import body_of
 from lowering.report import Verdict
 from lowering.semantics.values import scalars
 from lowering.verify import cases, conventions, descriptors
@@ -53,7 +54,7 @@ class _Reader:
     def run(self, before: ir.Operation | None, after: ir.Operation) -> None:
         arguments, source = conventions.enter(self._machine, before, after)
         if before is not None and source is not None:
-            self._arguments = dict(zip(before.regions[0].blocks[0].arguments, source, strict=True))
+            self._arguments = dict(zip(body_of(before).arguments, source, strict=True))
         self._machine.run_function(after, arguments)
         self._read(self._machine.events, ())
         discard(self._proofs, self._machine)

@@ -10,6 +10,7 @@ from mlir import ir
 
 from lowering import smt
 from lowering.ir.types import UnsupportedError
+from lowering.ir.walk import body_of
 from lowering.semantics import integers
 from lowering.semantics.values import scalars, select
 from lowering.smt import Cond
@@ -162,7 +163,7 @@ class Flow(State):
                 edges.append(Edge(_AGAIN, self.path, [following, *yielded]))
             return [edge for edge in edges if edge.path[-1] is not False]
 
-        arguments = list(op.regions[0].blocks[0].arguments)
+        arguments = list(body_of(op).arguments)
         return self._merge(self.run_loop(op, arguments, [low, *first], trip))
 
     def run_while(self, op: ir.Operation) -> Sequence[Any]:
@@ -174,7 +175,7 @@ class Flow(State):
             again = Edge(_AGAIN, self.path, self.run_region(op.regions[1], passed) or ())
             return [Edge(_EXIT, (*start, smt.negate(more.is_true)), passed), again]
 
-        arguments = list(op.regions[0].blocks[0].arguments)
+        arguments = list(body_of(op).arguments)
         return self._merge(self.run_loop(op, arguments, self.values(op.operands), trip))
 
     def run_loop(

@@ -119,11 +119,12 @@ class Transfers:
         is_element = shapes.stored_size(type) == shapes.stored_size(element)
         size = Bits(shapes.size(element) if is_element else shapes.stored_size(type), target.width)
         load = None if self._fills else self._loaded.get(_terms([value]))
-        if load is None or shapes.stored_size(load.op.result.type) != shapes.stored_size(type):
-            return Transfer(target, size, None, value, size.term)
-        if [bits.width for bits in scalars(load.results)] != [
-            bits.width for bits in scalars(value)
-        ]:
+        if (
+            load is None
+            or shapes.stored_size(load.op.result.type) != shapes.stored_size(type)
+            or [bits.width for bits in scalars(load.results)]
+            != [bits.width for bits in scalars(value)]
+        ):
             return Transfer(target, size, None, value, size.term)
         self.idle_loads.discard(load)
         source = load.operands[0]
