@@ -247,18 +247,13 @@ class Builder:
         )
 
     def advance(
-        self,
-        pointer: Operand,
-        count: Operand,
-        element: ir.Type,
-        flags: str = "",
-        within: IntType | None = None,
+        self, pointer: Operand, count: Operand, element: ir.Type, within: IntType | None = None
     ) -> ir.Value:
         """The address `count` elements past `pointer`."""
         base = self.value(pointer)
         if isinstance(count, int) and count == 0:
             return base
-        step = self.types.step(base.type, element, within or self.types.index, flags)
+        step = self.types.step(base.type, element, within or self.types.index, "")
         return step.create(base, self.value(count, within), self.location, self.ip)
 
     def load(self, type: ir.Type, address: ir.Value, hints: Attributes | None = None) -> ir.Value:

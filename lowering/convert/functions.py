@@ -34,7 +34,7 @@ class Function(NamedTuple):
 
 def call(b: Builder, function: Function, *arguments: Operand) -> ir.Value:
     """The call's result; `None` if the function has none."""
-    operands = list(map(b.value, arguments, function.integer_types))
+    operands = [b.value(*pair) for pair in zip(arguments, function.integer_types, strict=True)]
     name, attributes = "llvm.call", function.call_attributes
     if function.source_types is not None:
         name = "func.call"
