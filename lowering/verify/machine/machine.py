@@ -85,7 +85,10 @@ class Machine(Flow):
         if name is None:
             return self.foreign(op)
         if op.name in opaque.LANE_MOVES:
-            operands = list(map(opaque.without_blank_lanes, operands))
+            # Lanes are not modelled, and these ops are how a poison vector gets its values.
+            blank = [n for n, value in enumerate(operands) if any_poison([value]) is True]
+            operands = [value for n, value in enumerate(operands) if n not in blank]
+            name += f" without {blank}"
         self.fast_math += [(self.time, flag) for flag in opaque.fast_math_flags(op)]
         results = [
             self.uninterpreted(f"{name}.{number}" if number else name, operands, result.type)

@@ -3,12 +3,9 @@
 from __future__ import annotations
 
 import re
-from typing import Any
 
 from mlir import ir
 
-from lowering import smt
-from lowering.semantics.values import Bits
 from lowering.verify.machine.shapes import Shapes
 
 _MATH = "exp exp2 log log2 log10 sqrt sin cos ceil floor fma copysign round"
@@ -33,7 +30,6 @@ LANE_MOVES = frozenset(
     {"llvm.insertelement", "llvm.shufflevector", "llvm.intr.vector.insert", "vector.shuffle"}
     | {f"vector.{op}" for op in ("insert", "insertelement", "insert_strided_slice")}
 )
-_ZEROS = re.compile(r"constant dense<(0|0\.0+e\+00|false)>")
 
 _PURE_PREFIXES = (
     *("arith.", "math.", "complex.", "index.", "vector.", "llvm.", "affine.", "ub."),
@@ -42,15 +38,6 @@ _PURE_PREFIXES = (
 )
 _IMPURE = ("llvm.call", "llvm.invoke", "llvm.inline_asm", "nvvm.read.ptx.sreg.clock")
 _WITHOUT_MEANING = frozenset({"fastmath", "fastmathFlags", "overflowFlags"})
-
-
-def without_blank_lanes(value: Any) -> Any:
-    """Lanes are not modelled. A vector is built up from poison or from zeros; both count as 0."""
-    if not isinstance(value, Bits):
-        return tuple(map(without_blank_lanes, value))
-    atom = smt.as_atom(value.term)
-    is_blank = value.poison is True or (atom and _ZEROS.match(atom.name))
-    return Bits(0, value.width) if is_blank else value
 
 
 def fast_math_flags(op: ir.Operation) -> list[str]:

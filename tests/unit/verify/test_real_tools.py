@@ -452,6 +452,23 @@ def test_no_alarm_on_input_that_cannot_arrive(name, mode):
 
 
 @needs_22
+@pytest.mark.parametrize(
+    ("start", "expected"), [("arith.constant dense<0.0>", {}), ("ub.poison", {4: "unsupported"})]
+)
+def test_poison_lanes_do_not_pass_for_zeros(start, expected):
+    text = """func.func @f(%m: memref<vector<4xf32>>, %x: f32) {{
+      %start = {} : vector<4xf32>
+      %v = vector.insert %x, %start[0] : f32 into vector<4xf32>
+      memref.store %v, %m[] : memref<vector<4xf32>>
+      return
+    }}"""
+    tool = Tool([need("mlir-opt-22"), "--convert-vector-to-llvm", "--convert-to-llvm", *FINISH])
+    after = Source(tool.run(text.format(start).encode()).output, "after.mlir")
+    before = Source(text.format("arith.constant dense<0.0>"))
+    assert faults(verify_pair(before, after, FORWARD)) == expected
+
+
+@needs_22
 def test_the_strides_say_which_unit_dimension_a_subview_keeps():
     source, result = "memref<2x1xf32, strided<[1, ?]>>", "memref<1xf32, strided<[?]>>"
     text = f"""func.func @f(%m: {source}) -> {result} {{
