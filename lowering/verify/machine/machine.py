@@ -13,6 +13,7 @@ from lowering.semantics.values import Bits, any_poison, scalars
 from lowering.verify.machine import opaque
 from lowering.verify.machine.events import Effect
 from lowering.verify.machine.flow import Flow
+from lowering.verify.machine.lanes import Lanes, as_function
 from lowering.verify.machine.memory import unknown_integer
 from lowering.verify.machine.program import Program
 from lowering.verify.machine.state import Origin
@@ -48,6 +49,7 @@ class Machine(Flow):
         # The helpers being run, each with its arguments.
         self.frames: list[tuple[str, Sequence[Any]]] = []
         self.has_released = False
+        self._lanes = Lanes()
         self.stack_saves: dict[smt.Term, int] = {}
         # If it is a list, each insertvalue is added to it with its result.
         self.packed: list[tuple[ir.Operation, Any]] | None = None
@@ -84,8 +86,10 @@ class Machine(Flow):
         name = opaque.function_name(op, self.shapes)
         if name is None:
             return self.foreign(op)
-        if op.name in opaque.LANE_MOVES:
-            # Lanes are not modelled, and these ops are how a poison vector gets its values.
+        if lanes := self._lanes.moved_by(op, operands):
+            name, operands = as_function(lanes, op.result.type)
+        elif op.name in opaque.LANE_MOVES:
+            # The lanes are not known, and these ops are how a poison vector gets its values.
             blank = [n for n, value in enumerate(operands) if any_poison([value]) is True]
             operands = [value for n, value in enumerate(operands) if n not in blank]
             name += f" without {blank}"
@@ -94,6 +98,8 @@ class Machine(Flow):
             self.uninterpreted(f"{name}.{number}" if number else name, operands, result.type)
             for number, result in enumerate(op.results)
         ]
+        if lanes:
+            self._lanes.remember(results[0], op.result.type, lanes)
         # A tool may fold an op on a constant, and we cannot.
         atoms = [smt.as_atom(bits.term) for bits in scalars(operands)]
         if name not in opaque.DISTINCT or any(
