@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -77,11 +78,10 @@ class Solver:
         found: Model | bool | None = guess(conds, ranges.atoms, 1)
         if found is None:
             search = CaseSearch(conds, self.timeout, quick=quick)
-            try:
+            # On a busy machine the search may run out of time on what z3 answers at once.
+            with contextlib.suppress(TimeoutError):
                 if search.impossible():
                     return Answer(impossible=True)
-            except TimeoutError:
-                return Answer()
             found = search.model or quick or Script(conds).solve(self.timeout)
         if isinstance(found, bool) or not found.satisfies(conds):
             return Answer(impossible=found is False)

@@ -41,6 +41,16 @@ def test_the_same_once_loops_are_branches(rule):
     assert fired(lint(lowered, options)) == expected
 
 
+def test_z3_decides_what_the_case_search_has_no_time_for(monkeypatch):
+    def run_out_of_time(search):
+        raise TimeoutError
+
+    monkeypatch.setattr("lowering.smt.cases.CaseSearch.impossible", run_out_of_time)
+    monkeypatch.setattr("lowering.smt.solver._ANSWERS", {})
+    text, options, expected = case("stack-growth")
+    assert fired(lint(text, options)) == expected
+
+
 @pytest.mark.parametrize("path", sorted((INPUTS / "corpus").glob("*.mlir")), ids=lambda p: p.stem)
 def test_the_cpu_corpus_is_clean(path):
     rules = [finding.rule for finding in lint(Source.read(path)).findings]
