@@ -102,34 +102,33 @@ class Bench:
         self.canary: Function | None = None
         # Ops that the tool leaves to other passes.
         self.left: list[str] = []
+        # Whether even a case of one op needs markers, as when the tool changes what is returned.
+        self.marks_all = False
         self.patience = _PATIENCE_SECONDS
         # Cases that fail only in company, and how.
         self.conflicts: list[tuple[Site, list[Function]]] = []
         # Whether a case that an error points at fails alone. A tool may carry on after some.
         self.is_fatal: dict[Symptom, bool] = {}
-        self._has_crashed = False
 
     def hurried(self, cases: int) -> Tool:
         tool = copy.copy(self.tool)
         tool.timeout = min(tool.timeout, self.patience + cases * _PATIENCE_PER_CASE)
-        # How a batch dies does not matter, once a stack dump is known to mean that it does.
-        tool.waits_for_stack_dump = cases == 1 or not self._has_crashed
         return tool
 
     def attempt(self, functions: Sequence[Function], *, patient: bool = False) -> Attempt:
         canary = [self.canary] if self.canary and len(functions) > 1 else []
         cases = [*functions, *canary]
         tool = self.tool if patient else self.hurried(len(cases))
-        marked, texts = marked_module_of(cases), module_of(cases)
+        marked, unmarked = marked_module_of(cases, marks_all=self.marks_all)
+        texts = module_of(cases)
         text, source = "".join(marked).encode(), Source("".join(texts))
         run = tool.run(text)
         if run.outcome is not Outcome.FINISHED:
             if len(cases) == 1:
                 # A case that is not valid is our fault, and no finding.
                 source.parse(bindings.make_context(threads=False))
-            self._has_crashed |= "Stack dump:" in run.diagnostics
             return Attempt([], _failure_of(run), _blamed(run, marked, len(functions)))
-        report = verify_run(source, text, run, tool, self.options)
+        report = verify_run(source, text, unmarked, run, tool, self.options)
         # A finished check leaves few objects in cycles, but they hold a whole MLIR context.
         gc.collect(0)
         sites: list[list[Site]] = [[] for _ in texts]

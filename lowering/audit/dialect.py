@@ -10,6 +10,7 @@ from lowering.audit.bench import Bench, Judged, is_hang
 from lowering.audit.grammar import Dialect
 from lowering.audit.plan import plainest
 from lowering.ir import bindings
+from lowering.report import Verdict
 from lowering.verify import Outcome, Run, Site
 
 # Syntax that each version was the first to read.
@@ -26,7 +27,7 @@ _LEFT_TO_OTHER_PASSES = frozenset(
     [f"memref.{op}" for op in ("subview", "expand_shape", "collapse_shape", "realloc")]
     + [f"gpu.{op}" for op in ("alloc", "dealloc", "memcpy", "memset")]
 )
-_CANARIES = ("memref.alloca", "memref.load", "memref.dim")
+_CANARIES = ("memref.alloca", "memref.load", "memref.dim", "memref.alloc")
 _PROBE = """func.func @probe(%n: index) -> memref<?xf32> {{
   %0 = memref.alloc(%n) : memref<?xf32>
   {}
@@ -75,6 +76,10 @@ def survey(bench: Bench, dialect: Dialect, ops: Sequence[str]) -> Site | None:
                 bench.patience = bench.tool.timeout
                 return survey(bench, dialect, ops)
             return site._replace(message=f"even on the plainest cases, {site.message}")
+    sites = (site for one in judged if one.is_lowered for site in one.sites)
+    if not bench.marks_all and any(site.verdict is not Verdict.PROVED for site in sites):
+        bench.marks_all = True
+        return survey(bench, dialect, ops)
     bench.canary = next((one.function for one in judged if one.is_lowered), None)
     if bench.canary is None:
         # The tool may have handed the whole batch back for the sake of one case.

@@ -10,7 +10,7 @@ from lowering.audit import faults
 from lowering.audit.batch import Batch, Outcomes, Spoiler, spoiled_by_anything
 from lowering.audit.bench import Bench, failure_on_anything
 from lowering.audit.dialect import dialect_of, first_contact, survey
-from lowering.audit.grammar import RULES, Case, Function, write
+from lowering.audit.grammar import RULES, Function
 from lowering.audit.plan import Plan
 from lowering.audit.results import Audit, Doubt
 from lowering.audit.suite import prepare_directory, write_suite
@@ -72,7 +72,7 @@ def audit(
     else:
         part, parts = settings.shard
         with Workers(_Run(bench, plan), jobs) as judges:
-            outcomes = _judge_all(judges, plan, range(part - 1, plan.count, parts), progress)
+            outcomes = _judge_all(judges, range(part - 1, plan.count, parts), progress)
     with Workers(bench, jobs) as shrinkers:
         with_tests = settings.out is not None
         findings = faults.explain(shrinkers, outcomes, dialect, with_tests=with_tests)
@@ -116,17 +116,20 @@ def _checked_ops(settings: Settings) -> list[str]:
 
 
 def _judge_all(
-    workers: Workers[_Run], plan: Plan, numbers: range, progress: Callable[[int, int], None] | None
+    workers: Workers[_Run], numbers: range, progress: Callable[[int, int], None] | None
 ) -> Outcomes:
-    outcomes, done = Outcomes(), 0
-    for batches in _rounds(plan, numbers):
+    plan, outcomes, done = workers.state.plan, Outcomes(), 0
+    for round_, batches in enumerate(_rounds(plan, numbers)):
+        if round_ == 1:
+            # By now the whole sweep is made, and new workers inherit it.
+            workers.stop()
         if outcomes.gave_up:
             outcomes.tally.cases[SET_ASIDE] += len(numbers) - done
             break
         while batches:
             results: dict[int, Outcomes] = {}
             halves = []
-            tasks = [([_as_sent(plan, n) for n in batch], outcomes.spoilers) for batch in batches]
+            tasks = [(batch, outcomes.spoilers) for batch in batches]
             for index, result in workers.run(_judge, tasks, lambda: plan.swept(plan.count)):
                 batch = batches[index]
                 if result is None and len(batch) > 1:
@@ -153,16 +156,9 @@ def _rounds(plan: Plan, numbers: range) -> Iterator[list[Sequence[int]]]:
         length = min(length * _ROUND_GROWTH, _LONGEST_ROUND)
 
 
-def _as_sent(plan: Plan, number: int) -> Case | int:
-    """A worker can draw a random case from its number, but does not have the sweep."""
-    function = plan.swept(number)
-    return number if function is None else function.case
-
-
-def _judge(run: _Run, task: tuple[Sequence[Case | int], list[Spoiler]]) -> Outcomes:
-    (bench, plan), (cases, spoilers) = run, task
-    functions = (plan.drawn(c) if isinstance(c, int) else write(c, plan.dialect) for c in cases)
-    return Batch(bench, spoilers).judge(list(filter(None, functions)))
+def _judge(run: _Run, task: tuple[Sequence[int], list[Spoiler]]) -> Outcomes:
+    numbers, spoilers = task
+    return Batch(run.bench, spoilers).judge([run.plan[number] for number in numbers])
 
 
 def _lost(function: Function) -> Outcomes:

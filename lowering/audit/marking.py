@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from lowering.audit.grammar import SYMBOL, Function
 from lowering.verify.instrument import BEGIN, PREFIX, YIELD
 
 _SITE = re.compile(r" *(?:(%[^=]*) = )?((?:memref\.|gpu\.(?!wait)).*)", re.DOTALL)
 _VALUE = re.compile(r"%[\w-]+")
+_WITH_HIDDEN_VALUES = ("gpu.", "memref.alloca_scope", "memref.distinct_objects")
 
 
 def module_of(functions: Sequence[Function]) -> list[str]:
@@ -17,26 +19,47 @@ def module_of(functions: Sequence[Function]) -> list[str]:
     return [_numbered(function.text(), n) for n, function in enumerate(functions)]
 
 
-def marked_module_of(functions: Sequence[Function]) -> list[str]:
-    """What `verify` would give a tool: a declaration, each case, and the other declarations."""
+class Marked(NamedTuple):
+    # A declaration, each case, and the other declarations.
+    parts: list[str]
+    # The numbers of the sites that have no markers.
+    unmarked: list[int]
+
+
+def marked_module_of(functions: Sequence[Function], *, marks_all: bool = True) -> Marked:
+    """What `verify` would give a tool. Markers double that, and a case of one op can do without."""
     marker = _Marker()
-    texts = [_numbered(marker.marked(function), n) for n, function in enumerate(functions)]
-    return [f"func.func private @{BEGIN}()\n", *texts, "".join(marker.declarations)]
+    texts = [_numbered(marker.marked(f, marks_all), n) for n, f in enumerate(functions)]
+    parts = [f"func.func private @{BEGIN}()\n", *texts, "".join(marker.declarations)]
+    return Marked(parts, marker.unmarked)
 
 
 def _numbered(text: str, number: int) -> str:
     return text.replace(SYMBOL, f"{SYMBOL}{number}")
 
 
+def _is_one_op(function: Function) -> bool:
+    """Whether its arguments and what it returns show all the values of its one site."""
+    step, *others = function.case.steps
+    # Returning an unranked memref copies its descriptor.
+    is_ranked = function.type.ranked or not function.returns_buffer
+    return not others and is_ranked and not step.op.startswith(_WITH_HIDDEN_VALUES)
+
+
 class _Marker:
     def __init__(self) -> None:
         self.declarations: list[str] = []
+        self.unmarked: list[int] = []
         self._sites = 0
         self._types: dict[str, str] = {}
 
-    def marked(self, function: Function) -> str:
+    def marked(self, function: Function, marks_all: bool) -> str:
         # A global is a site, but has no marker.
         self._sites += len(function.symbols)
+        if not marks_all and _is_one_op(function):
+            self.unmarked.append(self._sites)
+            self._sites += 1
+            return function.text()
         self._types = function.types
         return function.text_with([self._op(op) for op in function.ops])
 

@@ -48,30 +48,31 @@ class Plan:
 
     def drawn(self, number: int) -> Function:
         """A case that comes after the sweep."""
-        op, choose = self._start(number)
+        op, is_chain, choose = self._start(number)
         for _ in range(_TRIES):
             case = _draw(op, choose)._replace(constants=choose.random.random() < 0.05)
             function = write(case, self.dialect)
             # Each oversize case may need a run to itself, so only the sweep has them.
             if function is not None and not function.oversize:
-                chains = RULES[op].allocates or RULES[op].is_view
-                if chains and self._followers and choose.random.random() < _CHAIN_ODDS:
-                    return self._chained(function, choose)
-                return function
+                return self._chained(function, choose) if is_chain else function
         plain = plainest(op, self.dialect)
         assert plain is not None
         return plain
 
     def place(self, number: int) -> int:
-        """A key that sorts cases by their first op. Allocations, which are quick, come last."""
+        """A key that sorts cases by their op: slow chains first, and quick allocations last."""
         if (function := self.swept(number)) is None:
-            return -self.ops.index(self._start(number)[0])
+            op, is_chain, _ = self._start(number)
+            return -len(self.ops) if is_chain else -self.ops.index(op)
         # Those that the tool should refuse need a run of their own, so they go together.
         return 1 if function.oversize else -self.ops.index(function.case.steps[0].op)
 
-    def _start(self, number: int) -> tuple[str, RandomChoices]:
+    def _start(self, number: int) -> tuple[str, bool, RandomChoices]:
+        """The first op of a random case, and whether others follow it."""
         choose = RandomChoices(f"{self.seed} {number}")
-        return choose.random.choice(self._weighted), choose
+        op = choose.random.choice(self._weighted)
+        may_chain = bool(self._followers) and (RULES[op].allocates or RULES[op].is_view)
+        return op, may_chain and choose.random.random() < _CHAIN_ODDS, choose
 
     def _chained(self, function: Function, choose: RandomChoices) -> Function:
         length = choose.random.randint(2, _MAX_CHAIN)

@@ -41,6 +41,11 @@ class Workers(Generic[State]):
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.stop()
+
+    def stop(self) -> None:
+        """Later tasks go to new workers, which inherit the state as it is then."""
+        self._idle.clear()
         for process in self._processes.values():
             process.terminate()
         deadline = time.monotonic() + _GRACE_SECONDS

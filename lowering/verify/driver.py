@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from lowering.ir.source import Source
 from lowering.report import Error, Verdict
 from lowering.smt.solver import trim_caches
@@ -32,10 +34,15 @@ def verify_tool(
     return session.report()
 
 
-def verify_run(source: Source, marked: bytes, run: Run, tool: Tool, options: Options) -> Report:
-    """As `verify_tool`, for a caller that has marked `source` itself and seen the tool finish."""
+def verify_run(
+    source: Source, marked: bytes, unmarked: Sequence[int], run: Run, tool: Tool, options: Options
+) -> Report:
+    """As `verify_tool`, for a caller that has marked `source` itself and seen the tool finish.
+
+    `unmarked` numbers the sites that are all that their function does, and have no markers.
+    """
     session = _start(source, options, None)
-    check_run(session, tool, marked, run)
+    check_run(session, tool, marked, run, unmarked)
     return session.report()
 
 

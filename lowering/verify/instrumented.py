@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from mlir import ir
 
@@ -24,6 +24,8 @@ from lowering.verify.session import Session
 from lowering.verify.sites import Scope, SourceSite
 from lowering.verify.tool import Outcome, Run, Tool
 
+_BEGIN = instrument.BEGIN.encode()
+_BEGIN_CALL = b"call @%s(" % _BEGIN
 _MAX_ISOLATED_RUNS = 64
 # Pairing as well doubles the time.
 _MAX_SITES_PAIRED = 1000
@@ -67,9 +69,12 @@ def check_tool(session: Session, tool: Tool) -> None:
         _find_culprits(session, tool, blamed)
 
 
-def check_run(session: Session, tool: Tool, text: bytes, run: Run) -> None:
+def check_run(
+    session: Session, tool: Tool, text: bytes, run: Run, unmarked: Iterable[int] = ()
+) -> None:
     """As `check_tool`, given the marked source and a run on it that finished."""
     session.instrumented = True
+    session.unmarked = {session.sites[n].function: session.sites[n] for n in unmarked}
     _judge_run(session, tool, text, run, None)
     _second_chance(session, tool)
 
@@ -78,7 +83,7 @@ def _attempt(
     session: Session, tool: Tool, disguise: instrument.Disguise | None = None
 ) -> tuple[Run, bytes]:
     """Run the tool on the marked source, and judge its output if it finishes."""
-    markers = instrument.Markers(session.context, disguise)
+    markers, session.unmarked = instrument.Markers(session.context, disguise), {}
     for scope in session.scopes:
         if sites := [site for site in scope.sites if site.function]:
             markers.add(scope, sites)
@@ -92,7 +97,7 @@ def _judge_run(
     session: Session, tool: Tool, text: bytes, run: Run, disguise: instrument.Disguise | None
 ) -> tuple[Run, bytes]:
     if run.outcome is Outcome.FINISHED and (lowered := _read(session, run)):
-        if session.instrumented and instrument.BEGIN.encode() not in run.output:
+        if session.instrumented and _BEGIN_CALL in text and _BEGIN not in run.output:
             _without_markers(session, tool.run(session.source.data))
             return run, text
         try:
@@ -136,7 +141,8 @@ def _read(session: Session, run: Run) -> Lowered | None:
 def _judge(session: Session, lowered: Lowered) -> None:
     def judge(scope: Scope, program: Program, name: str) -> Verdicts:
         try:
-            return marked.judge_function(session.prover, program, scope, name, session.sites)
+            sites, unmarked = session.sites, session.unmarked.get(name)
+            return marked.judge_function(session.prover, program, scope, name, sites, unmarked)
         except (UnsupportedError, RecursionError) as error:
             reason = Judgement(Verdict.UNSUPPORTED, f"in @{name}, {error}")
             return {site.number: reason for site in scope.sites if site.function == name}
@@ -145,7 +151,7 @@ def _judge(session: Session, lowered: Lowered) -> None:
     owners = {(site.scope, site.function) for site in session.sites if site.function}
     own = [entry for entry in functions if entry[::2] in owners]
     # A function with no site of its own matters only if the tool has inlined some.
-    opened = lowered.source.data.count(f"call @{instrument.BEGIN}(".encode())
+    opened = lowered.source.data.count(_BEGIN_CALL) + len(session.unmarked)
     is_inlined = len(own) < len(owners) or opened != sum(bool(s.function) for s in session.sites)
     session.judge_functions(lowered, judge, functions if is_inlined else own)
 

@@ -1,4 +1,7 @@
-"""Judging the sites of instrumented code, each between its markers."""
+"""Judging the sites of instrumented code, each between its markers.
+
+A site that is all that its function does needs none: the entry and the return stand for them.
+"""
 
 from __future__ import annotations
 
@@ -16,6 +19,7 @@ from lowering.verify import cases, conventions, descriptors
 from lowering.verify.decide import Judgement, decide, not_lowered, unknown, worse
 from lowering.verify.instrument import MARKER, shown_results, yielded
 from lowering.verify.machine import Machine
+from lowering.verify.machine.effects import hand_over
 from lowering.verify.machine.events import Effect, Event, flattened
 from lowering.verify.machine.program import Program
 from lowering.verify.machine.state import Origin
@@ -30,12 +34,20 @@ class BarePointers(Exception):
 
 
 def judge_function(
-    prover: Prover, program: Program, scope: Scope, name: str, sites: Sequence[SourceSite]
+    prover: Prover,
+    program: Program,
+    scope: Scope,
+    name: str,
+    sites: Sequence[SourceSite],
+    unmarked: SourceSite | None = None,
 ) -> cases.Verdicts:
-    """The verdicts on the sites whose markers are in one lowered function."""
+    """The verdicts on the sites whose markers are in one lowered function, or on `unmarked`.
+
+    The function of that one must return its results, and have no other op but constants.
+    """
 
     def run(pins: Mapping[Origin, int]) -> tuple[cases.Verdicts, cases.Wanted]:
-        reader = _Reader(prover, Machine(program, pins), sites)
+        reader = _Reader(prover, Machine(program, pins), sites, unmarked)
         reader.run(scope.symbols.get(name), program.symbols[name])
         return reader.verdicts, reader.wanted
 
@@ -43,8 +55,14 @@ def judge_function(
 
 
 class _Reader:
-    def __init__(self, prover: Prover, machine: Machine, sites: Sequence[SourceSite]) -> None:
-        self._prover, self._machine, self._sites = prover, machine, sites
+    def __init__(
+        self,
+        prover: Prover,
+        machine: Machine,
+        sites: Sequence[SourceSite],
+        unmarked: SourceSite | None,
+    ) -> None:
+        self._prover, self._machine, self._sites, self._unmarked = prover, machine, sites, unmarked
         self.verdicts: cases.Verdicts = {}
         self.wanted: cases.Wanted = {}
         self._proofs: list[Proof] = []
@@ -52,12 +70,17 @@ class _Reader:
         self._left_behind: dict[smt.Atom, str] = {}
 
     def run(self, before: ir.Operation | None, after: ir.Operation) -> None:
-        arguments, source = conventions.enter(self._machine, before, after)
+        machine = self._machine
+        arguments, source = conventions.enter(machine, before, after)
         if before is not None and source is not None:
             self._arguments = dict(zip(body_of(before).arguments, source, strict=True))
-        self._machine.run_function(after, arguments)
-        self._read(self._machine.events, ())
-        discard(self._proofs, self._machine)
+        entry = Event(Effect.CALL, after, after, (), machine.time)
+        returned = machine.run_function(after, arguments)
+        self._read(machine.events, ())
+        if (site := self._unmarked) and returned is not None and source is not None:
+            end = hand_over(machine, after, returned)
+            self.verdicts[site.number] = self._judge(site, entry, machine.events[:-1], end, ())
+        discard(self._proofs, machine)
 
     def _read(self, events: Sequence[Event], loops: tuple[Event, ...]) -> None:
         start, opening = 0, None
@@ -109,8 +132,13 @@ class _Reader:
 
     def _prove(self, site: SourceSite, proof: Proof, opening: Event, marker: Event) -> Judgement:
         operands, results = site.operands, shown_results(site)
-        shown = self._shown(marker, [*operands, *results])
-        values, proof.actual = shown[: len(operands)], shown[len(operands) :]
+        if site is self._unmarked:
+            self._machine.execute([o.owner for o in operands if o not in self._arguments])
+            values = list(map(self._machine.env.get, operands))
+            proof.actual = self._shown(marker, results)
+        else:
+            shown = self._shown(marker, [*operands, *results])
+            values, proof.actual = shown[: len(operands)], shown[len(operands) :]
         if site.name == "memref.alloca_scope":
             operands = list(yielded(site).operands)
             values = self._shown(opening, operands)

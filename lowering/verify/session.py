@@ -61,6 +61,8 @@ class Session:
         self.overall: Judgement | None = None
         self.notes: dict[str, None] = {}
         self.instrumented = False
+        # By function, the sites that were given no markers.
+        self.unmarked: dict[str, SourceSite] = {}
         self.failure: Run | None = None
         self.blamed_lines: tuple[int, ...] = ()
         self.index_width = options.index_width

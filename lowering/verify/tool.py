@@ -22,6 +22,8 @@ DEFAULT_TIMEOUT = 60.0
 _OUTPUT_FLOOR, _OUTPUT_GROWTH = 64 << 20, 200
 _DIAGNOSTICS_KEPT = 1 << 20
 _DUMP = b"Stack dump:"
+# LLVM's tools take longer to put names on the stack trace of a crash than to start and run.
+_QUICK_CRASHES = {"LLVM_DISABLE_SYMBOLIZATION": "1", "LLVM_ENABLE_SYMBOLIZER_MARKUP": "1"}
 
 
 class Outcome(str, enum.Enum):
@@ -44,9 +46,6 @@ class Run(NamedTuple):
 class Tool:
     """A command that reads MLIR on standard input, or from the file that replaces `{}`."""
 
-    # An LLVM tool spends half of a crash on its stack dump. If not, a run ends as that starts.
-    waits_for_stack_dump = True
-
     def __init__(self, argv: Sequence[str], timeout: float = DEFAULT_TIMEOUT) -> None:
         self.argv = tuple(argv)
         self.timeout = timeout
@@ -68,8 +67,7 @@ class Tool:
                 stdin=subprocess.DEVNULL if is_named else file,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
-                # LLVM's tools take seconds to put names on the stack trace of a crash.
-                env={"LLVM_DISABLE_SYMBOLIZATION": "1", **os.environ},
+                env={**_QUICK_CRASHES, **os.environ},
             )
             try:
                 process = stack.enter_context(starting)
@@ -87,11 +85,8 @@ class Tool:
         deadline = time.monotonic() + self.timeout
         status = None
 
-        def is_dying() -> bool:
-            return not self.waits_for_stack_dump and errors.find(_DUMP, 0, _DIAGNOSTICS_KEPT) >= 0
-
         def is_enough() -> bool:
-            return time.monotonic() > deadline or len(output) + len(errors) > limit or is_dying()
+            return time.monotonic() > deadline or len(output) + len(errors) > limit
 
         if _drain(process, pipes, is_enough):
             with contextlib.suppress(subprocess.TimeoutExpired):
@@ -99,8 +94,6 @@ class Tool:
         said = errors[:_DIAGNOSTICS_KEPT].decode(errors="replace")
         if len(output) + len(errors) > limit:
             return Run(Outcome.FLOODED, b"", said, f"printed more than {limit >> 20} MiB")
-        if is_dying():
-            return Run(Outcome.CRASHED, b"", said, "died")
         if status is None:
             return Run(Outcome.TIMED_OUT, b"", said, f"timed out after {self.timeout:g} s")
         if status == 0:

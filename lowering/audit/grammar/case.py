@@ -79,7 +79,7 @@ class Function:
         self._arguments: list[str] = []
         self._results: list[str] = []
         self._values = 0
-        self._returns_value = False
+        self.returns_buffer = False
         self._ended = False
         self._text = ""
 
@@ -92,7 +92,7 @@ class Function:
         require(not self._ended)
         if self._value is None:
             self._value = self.memref_argument(self.type)
-        self._returns_value = False
+        self.returns_buffer = False
         return self._value
 
     def argument(self, type: object) -> str:
@@ -141,7 +141,7 @@ class Function:
         """Write an op whose result the next op takes."""
         self.check(type)
         self._value, self.type, self.owner = self.fresh(), type, owner
-        self._returns_value, self.types[self._value] = True, str(type)
+        self.returns_buffer, self.types[self._value] = True, str(type)
         self.do(f"{self._value}{also} = {text}")
 
     def end(self) -> None:
@@ -196,7 +196,7 @@ class Function:
         return self._text
 
     def text_with(self, ops: Sequence[str]) -> str:
-        results = self._results + [self._value or ""] * self._returns_value
+        results = self._results + [self._value or ""] * self.returns_buffer
         values, types = ", ".join(results), ", ".join([self.types[name] for name in results])
         arrow = "" if not results else f" -> {types}" if len(results) == 1 else f" -> ({types})"
         arguments = ", ".join([f"{name}: {self.types[name]}" for name in self._arguments])

@@ -283,6 +283,13 @@ def call(m: Machine, op: ir.Operation) -> Any:
             if "arg_attrs" in function.attributes or "res_attrs" in function.attributes:
                 raise UnsupportedError(f"the attributes of @{name}'s arguments are not modelled")
             return run_callee(m, op, name, function, arguments)
+    event = hand_over(m, op, arguments)
+    event.name, event.results = name, m.fresh_results(op)
+    return event.results
+
+
+def hand_over(m: Machine, op: ir.Operation, arguments: Sequence[Any]) -> Event:
+    """Give values to code that is not followed."""
     if m.has_released:
         for block in {
             b: None for bits in scalars(arguments) for b in m.memory.blocks_in(bits.term)
@@ -291,9 +298,7 @@ def call(m: Machine, op: ir.Operation) -> Any:
                 m.undefined_if(
                     given(block.released.path, m.path), op, "a use of released stack memory"
                 )
-    event = m.emit(Effect.CALL, op, arguments)
-    event.name, event.results = name, m.fresh_results(op)
-    return event.results
+    return m.emit(Effect.CALL, op, arguments)
 
 
 def _may_enter(m: Machine, name: str, arguments: Sequence[Any]) -> bool:

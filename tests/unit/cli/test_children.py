@@ -88,10 +88,3 @@ def test_a_tool_runs_from_any_thread():
     thread.start()
     thread.join()
     assert runs[0].output == b"text"
-
-
-def test_a_crash_need_not_be_waited_for():
-    tool = Tool(["sh", "-c", "echo 'Stack dump:' >&2; sleep 600"], timeout=0.3)
-    assert tool.run(b"").outcome is Outcome.TIMED_OUT
-    tool.waits_for_stack_dump, tool.timeout = False, 30
-    assert tool.run(b"").outcome is Outcome.CRASHED
