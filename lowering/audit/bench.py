@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import bisect
 import copy
-import gc
 import itertools
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -129,8 +128,6 @@ class Bench:
                 source.parse(bindings.make_context(threads=False))
             return Attempt([], _failure_of(run), _blamed(run, marked, len(functions)))
         report = verify_run(source, text, unmarked, run, tool, self.options)
-        # A finished check leaves few objects in cycles, but they hold a whole MLIR context.
-        gc.collect(0)
         sites: list[list[Site]] = [[] for _ in texts]
         first_lines = _first_lines(texts)
         for site in report.sites:

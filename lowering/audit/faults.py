@@ -54,9 +54,11 @@ def explain(
         tasks += [_Task(dialect, symptom, example, cases, spoilers)] * bool(cases)
     tasks.sort(key=lambda task: (-len(task.cases), task.symptom))
     found: list[_Found] = []
-    # A case that spoils a run needs runs of its own; all the others share theirs.
+    # A case that spoils a run needs runs of its own; the others share theirs.
     parts = [[task] for task in tasks if not task.symptom.ops]
-    for group in _groups(workers, [[task for task in tasks if task.symptom.ops], *parts]):
+    sharing = [task for task in tasks if task.symptom.ops]
+    parts += [sharing[job :: workers.jobs] for job in range(workers.jobs)]
+    for group in _groups(workers, parts):
         found.append((_fault_of(group, outcomes), group.site, group.minimal))
     found = _merged(sorted(found, key=_in_order))
     conflicts = list(outcomes.conflicts.values())

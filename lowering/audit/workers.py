@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import gc
+import itertools
 import multiprocessing
 import os
 import signal
@@ -22,6 +23,7 @@ State = TypeVar("State")
 Result = TypeVar("Result")
 
 _GRACE_SECONDS = 1
+_TASKS_PER_COLLECTION = 8
 
 
 class Workers(Generic[State]):
@@ -33,7 +35,7 @@ class Workers(Generic[State]):
 
     def __init__(self, state: State, jobs: int) -> None:
         self.state = state
-        self._jobs = jobs
+        self.jobs = jobs
         self._processes: dict[Connection, BaseProcess] = {}
         self._idle: list[Connection] = []
 
@@ -66,7 +68,7 @@ class Workers(Generic[State]):
         waiting = deque(enumerate(arguments))
         busy: dict[Connection, int] = {}
         while waiting or busy:
-            while waiting and len(busy) < self._jobs:
+            while waiting and len(busy) < self.jobs:
                 pipe = self._idle.pop() if self._idle else self._start()
                 busy[pipe], argument = waiting.popleft()
                 pipe.send((task, argument))
@@ -131,7 +133,9 @@ def _serve(state: object, pipe: Connection, inherited: list[Connection]) -> None
         for number in STOP_SIGNALS:
             signal.signal(number, _interrupt)
         signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
-        while True:
+        # The collector would mostly scan the checker's caches, which took a tenth of the time.
+        gc.disable()
+        for done in itertools.count(1):
             task, argument = pipe.recv()
             try:
                 result = task(state, argument)
@@ -139,4 +143,6 @@ def _serve(state: object, pipe: Connection, inherited: list[Connection]) -> None
                 expected = isinstance(error, (Error, OSError, MemoryError))
                 result = error if expected else RuntimeError(traceback.format_exc())
             pipe.send(result)
+            if done % _TASKS_PER_COLLECTION == 0:
+                gc.collect()
     os._exit(0)

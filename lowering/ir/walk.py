@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 from mlir import ir
 
@@ -11,6 +13,11 @@ from lowering.ir.target import MODULE_OPS
 
 def body_of(op: ir.Operation) -> ir.Block:
     return op.regions[0].blocks[0]
+
+
+def listed(items: Any) -> list[Any]:
+    """A region's blocks or a block's ops. Iterating to their end would throw a C++ exception."""
+    return list(itertools.islice(items, len(items)))
 
 
 def operations_in(root: ir.Operation) -> list[ir.Operation]:

@@ -33,23 +33,24 @@ def apply_map(
 
     What is multiplied and divided on the way is added to `steps`.
     """
+    return [_value(expr, operands, map.n_dims, steps) for expr in map.results]
 
-    def value(expr: ir.AffineExpr) -> Term:
-        text = str(expr)
-        if text.lstrip("-").isdigit():
-            return int(text)
-        if text[1:].isdigit():
-            return operands[int(text[1:]) + (map.n_dims if text[0] == "s" else 0)]
-        for kind, operator in _BINARY.items():
-            # Casting is the one test of an expression's kind that both builds have.
-            with contextlib.suppress(ValueError):
-                binary = kind(expr)
-                result = operator(value(binary.lhs), right := value(binary.rhs))
-                if steps and kind is ir.AffineMulExpr:
-                    steps.products.append(result)
-                elif steps and kind is not ir.AffineAddExpr:
-                    steps.divisors.append(right)
-                return result
-        raise UnsupportedError(f"the affine expression '{text}' is not modelled")
 
-    return [value(expr) for expr in map.results]
+def _value(expr: ir.AffineExpr, operands: Sequence[Term], dims: int, steps: Steps | None) -> Term:
+    text = str(expr)
+    if text.lstrip("-").isdigit():
+        return int(text)
+    if text[1:].isdigit():
+        return operands[int(text[1:]) + (dims if text[0] == "s" else 0)]
+    for kind, operator in _BINARY.items():
+        # Casting is the one test of an expression's kind that both builds have.
+        with contextlib.suppress(ValueError):
+            binary = kind(expr)
+            left, right = (_value(side, operands, dims, steps) for side in (binary.lhs, binary.rhs))
+            result = operator(left, right)
+            if steps and kind is ir.AffineMulExpr:
+                steps.products.append(result)
+            elif steps and kind is not ir.AffineAddExpr:
+                steps.divisors.append(right)
+            return result
+    raise UnsupportedError(f"the affine expression '{text}' is not modelled")

@@ -65,7 +65,7 @@ def scalars(value: Any) -> list[Bits]:
         return [value]
     found: list[Bits] = []
     for member in value:
-        if isinstance(member, Bits):
+        if type(member) is Bits:
             found.append(member)
         else:
             found += scalars(member)
@@ -76,11 +76,12 @@ def shaped_like(model: Any, source: Iterator[Bits]) -> Any:
     """The inverse of `scalars`."""
     if isinstance(model, Bits):
         return next(source)
-    return tuple([shaped_like(member, source) for member in model])
+    return tuple([next(source) if type(m) is Bits else shaped_like(m, source) for m in model])
 
 
 def any_poison(values: Iterable[Any]) -> Cond:
-    return smt.any_of(*[scalar.poison for scalar in scalars(values)])
+    conds = [scalar.poison for scalar in scalars(values) if scalar.poison is not False]
+    return smt.any_of(*conds) if conds else False
 
 
 def select(condition: Cond, then: Any, otherwise: Any) -> Any:

@@ -8,7 +8,20 @@ from collections.abc import Sequence
 from lowering.smt.facts import Facts
 from lowering.smt.logic import conjuncts, eq, ge, negate
 from lowering.smt.models import Model, guess, ordered_leaves
-from lowering.smt.terms import ATOMS, Cond, Formula, Op, Poly
+from lowering.smt.terms import (
+    ALL,
+    ANY,
+    ATOMS,
+    EQ,
+    FREE,
+    ITE,
+    NE,
+    RAMP,
+    WRAP,
+    Cond,
+    Formula,
+    Poly,
+)
 
 _CASES, _QUICK_CASES = 400, 24
 
@@ -40,7 +53,7 @@ class CaseSearch:
         open_ = _absorb(facts, pending)
         if open_ is None:
             return True
-        earlier = [cond for cond in facts.literals if cond.op is Op.NE or _may_simplify(cond)]
+        earlier = [cond for cond in facts.literals if cond.op is NE or _may_simplify(cond)]
         if any(map(facts.denies_again, earlier)):
             return True
         split = _split(facts, open_) if self._cases > 0 else None
@@ -68,13 +81,13 @@ class CaseSearch:
 
 def _may_simplify(cond: Formula) -> bool:
     """Whether it is a comparison with a wrap or a choice, which other facts may yet remove."""
-    if cond.op is Op.ANY:
+    if cond.op is ANY:
         return False
-    return any(ATOMS[key].op in (Op.WRAP, Op.ITE) for part in cond.args[0].parts for key in part)
+    return any(ATOMS[key].op in (WRAP, ITE) for part in cond.args[0].parts for key in part)
 
 
 def _is_equality(cond: Cond) -> bool:
-    return isinstance(cond, Formula) and cond.op is Op.EQ
+    return isinstance(cond, Formula) and cond.op is EQ
 
 
 def _absorb(facts: Facts, pending: list[Cond]) -> list[Formula] | None:
@@ -89,9 +102,9 @@ def _absorb(facts: Facts, pending: list[Cond]) -> list[Formula] | None:
             if isinstance(cond, bool):
                 if not cond:
                     return None
-            elif cond.op is Op.ALL:
+            elif cond.op is ALL:
                 work += reversed(cond.args)
-            elif cond.op is Op.ANY:
+            elif cond.op is ANY:
                 open_.append(cond)
             else:
                 facts.assume(cond)
@@ -111,7 +124,7 @@ def _split(facts: Facts, open_: list[Formula]) -> Sequence[Cond] | None:
     for formula in [*filter(_may_simplify, literals[:1]), *open_[-1:], *literals, *open_[::-1]]:
         if (cond := _undecided_in(facts, formula, set())) is not None:
             return cond, negate(cond)
-        if formula.op is Op.ANY:
+        if formula.op is ANY:
             return formula.args
     return None
 
@@ -125,14 +138,14 @@ def _undecided_in(facts: Facts, node: Formula | Poly, seen: set[int]) -> Cond | 
         for key in monomial:
             atom = ATOMS[key]
             candidates: list[Cond | None] = []
-            if key not in seen and atom.op is not Op.FREE:
+            if key not in seen and atom.op is not FREE:
                 seen.add(key)
-                if atom.op is Op.ITE:
+                if atom.op is ITE:
                     candidates.append(_first_literal(atom.args[0]))
                 else:
                     polys = (arg for arg in atom.args if isinstance(arg, Poly))
                     candidates += [_undecided_in(facts, poly, seen) for poly in polys]
-                if atom.op is Op.RAMP:
+                if atom.op is RAMP:
                     candidates.append(ge(atom.args[0], 0))
             if len(monomial) > 1 and facts.bounds(atom.term)[0] == 0:
                 candidates.append(eq(atom.term, 0))
@@ -143,6 +156,6 @@ def _undecided_in(facts: Facts, node: Formula | Poly, seen: set[int]) -> Cond | 
 
 
 def _first_literal(formula: Formula) -> Formula:
-    while formula.op in (Op.ALL, Op.ANY):
+    while formula.op in (ALL, ANY):
         formula = formula.args[0]
     return formula

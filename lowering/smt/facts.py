@@ -9,12 +9,22 @@ from lowering.smt.algebra import degree_of, divided, excess_of, in_terms_of, les
 from lowering.smt.logic import negate
 from lowering.smt.operators import Rewriter
 from lowering.smt.terms import (
+    ALL,
+    ANY,
     ATOMS,
+    DIV,
+    EQ,
+    FREE,
+    GE,
+    ITE,
+    NE,
+    RAMP,
+    REM,
+    WRAP,
     Atom,
     Cond,
     Formula,
     Monomial,
-    Op,
     Poly,
     Term,
     as_atom,
@@ -54,9 +64,9 @@ class Facts(Rewriter):
         """Take a comparison that is simplified and not yet decided."""
         poly = literal.args[0]
         self.literals[literal] = None
-        if literal.op is Op.GE:
+        if literal.op is GE:
             self._assume_nonnegative(poly)
-        elif literal.op is Op.NE:
+        elif literal.op is NE:
             key, sign, constant = poly.direction
             if isinstance(key, int):
                 self._excluded.add((key, -constant * sign))
@@ -79,7 +89,7 @@ class Facts(Rewriter):
             if len(monomial) == 1 and abs(factor) == 1:
                 atom = ATOMS[monomial[0]]
                 value = atom.term - poly * factor
-                if isinstance(value, int) or (atom.op is Op.FREE and atom not in leaves(value)):
+                if isinstance(value, int) or (atom.op is FREE and atom not in leaves(value)):
                     self.equal[atom] = value
                     if isinstance(value, Poly):
                         low, high = self._range(atom.key)
@@ -93,7 +103,7 @@ class Facts(Rewriter):
             return
         if len(poly.parts) > 1 + (() in poly.parts) or len(max(poly.parts)) > 1:
             self._sums.append(poly)
-            self._ramps.update((k, None) for m in poly.parts for k in m if ATOMS[k].op is Op.RAMP)
+            self._ramps.update((k, None) for m in poly.parts for k in m if ATOMS[k].op is RAMP)
         self._propagate(poly)
 
     def denies_again(self, literal: Formula) -> bool:
@@ -129,7 +139,7 @@ class Facts(Rewriter):
                 b = min(b, others // -factor)
             if len(monomial) == 1:
                 atom = ATOMS[monomial[0]]
-                if atom.op is Op.RAMP and b < self._range(atom.key)[1]:
+                if atom.op is RAMP and b < self._range(atom.key)[1]:
                     # What bounds a ramp bounds its argument.
                     implied.append(b - atom.args[0])
                 self._narrow(atom.key, a, b)
@@ -262,15 +272,15 @@ class Facts(Rewriter):
         lemmas: list[Term] = []
         for key in dict.fromkeys(worst):
             atom = ATOMS[key]
-            if atom.op is Op.DIV and isinstance(divisor := atom.args[1], int):
+            if atom.op is DIV and isinstance(divisor := atom.args[1], int):
                 rest = atom.args[0] - atom.term * divisor
                 lemmas += [rest, divisor - 1 - rest]
-            elif atom.op is Op.REM and self.bounds(atom.args[1])[0] > 0:
+            elif atom.op is REM and self.bounds(atom.args[1])[0] > 0:
                 lemmas.append(atom.args[1] - 1 - atom.term)
             elif len(worst) > 1 and (low := self._range(key)[0]) > 0:
                 lemmas.append(atom.term - low)
         for key in {
-            key: None for m in poly.parts for key in m if ATOMS[key].op is Op.RAMP
+            key: None for m in poly.parts for key in m if ATOMS[key].op is RAMP
         } | self._ramps:
             lemmas.append(excess_of(ATOMS[key]))
         return [lemma for lemma in lemmas if isinstance(lemma, Poly)]
@@ -278,7 +288,7 @@ class Facts(Rewriter):
     def atom(self, atom: Atom) -> Term:
         if atom in self.equal:
             return self.term(self.equal[atom])
-        if atom.op is Op.ITE and self.cond(negate(atom.args[0])) is False:
+        if atom.op is ITE and self.cond(negate(atom.args[0])) is False:
             return self.term(atom.args[1])
         term = super().atom(atom)
         new = as_atom(term)
@@ -289,14 +299,14 @@ class Facts(Rewriter):
         low, high = self._range(new.key)
         if low == high:
             return low
-        if new.op is Op.WRAP:
+        if new.op is WRAP:
             _, modulus, low = new.args
             for candidate in self._congruent_forms(new):
                 if self.nonnegative(candidate - low) and self.nonnegative(
                     low + modulus - 1 - candidate
                 ):
                     return candidate
-        elif new.op is Op.RAMP:
+        elif new.op is RAMP:
             if self.nonnegative(new.args[0]):
                 return new.args[0]  # type: ignore[no-any-return]
             if self.nonnegative(-new.args[0]):
@@ -308,7 +318,7 @@ class Facts(Rewriter):
         inner, modulus, low = wrap.args
         yield inner + modulus if self.bounds(inner)[1] < low else inner
         known = {ATOMS[key] for fact in self.literals for m in fact.args[0].parts for key in m}
-        wraps = [a for a in known if a.op is Op.WRAP and a.args[1] % modulus == 0 and a is not wrap]
+        wraps = [a for a in known if a.op is WRAP and a.args[1] % modulus == 0 and a is not wrap]
         rewritten = inner
         for other in sorted(wraps, key=lambda a: (-len(a.args[0].parts), -degree_of(a), a.key)):
             rewritten = in_terms_of(rewritten, other)
@@ -321,16 +331,14 @@ class Facts(Rewriter):
         return self._decided(super().formula(formula))
 
     def _decided(self, new: Cond) -> Cond:
-        if isinstance(new, bool) or new.op in (Op.ALL, Op.ANY):
+        if isinstance(new, bool) or new.op in (ALL, ANY):
             return new
         if new in self.literals or negate(new) in self.literals:
             return new in self.literals
         poly = new.args[0]
         low, high = self.bounds(poly)
-        if new.op is not Op.GE:
-            return (
-                new if low <= 0 <= high and low != high else (low == high == 0) == (new.op is Op.EQ)
-            )
+        if new.op is not GE:
+            return new if low <= 0 <= high and low != high else (low == high == 0) == (new.op is EQ)
         if low >= 0 or high < 0:
             return low >= 0
         # One that only a search shows to hold is kept, since assuming it narrows the ranges.

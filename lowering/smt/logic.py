@@ -5,7 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from lowering.smt.terms import (
+    ALL,
+    ANY,
     ATOMS,
+    EQ,
+    GE,
+    ITE,
+    NE,
     Cond,
     Formula,
     Op,
@@ -19,7 +25,7 @@ from lowering.smt.terms import (
 
 @remembered
 def ge(left: Term, right: Term) -> Cond:
-    return _compare(Op.GE, left - right)
+    return _compare(GE, left - right)
 
 
 def le(left: Term, right: Term) -> Cond:
@@ -28,7 +34,7 @@ def le(left: Term, right: Term) -> Cond:
 
 @remembered
 def gt(left: Term, right: Term) -> Cond:
-    return _compare(Op.GE, left - right - 1)
+    return _compare(GE, left - right - 1)
 
 
 def lt(left: Term, right: Term) -> Cond:
@@ -37,7 +43,7 @@ def lt(left: Term, right: Term) -> Cond:
 
 @remembered
 def eq(left: Term, right: Term) -> Cond:
-    return left == right or _compare(Op.EQ, left - right)
+    return left == right or _compare(EQ, left - right)
 
 
 def ne(left: Term, right: Term) -> Cond:
@@ -52,18 +58,18 @@ def within(term: Term, low: Term, high: Term) -> Cond:
 
 def _compare(op: Op, term: Term) -> Cond:
     if isinstance(term, int):
-        return term >= 0 if op is Op.GE else term == 0
+        return term >= 0 if op is GE else term == 0
     low, high = bounds(term)
-    if high < 0 or low > 0 or (low == 0 and op is Op.GE):
-        return op is Op.GE and low >= 0
+    if high < 0 or low > 0 or (low == 0 and op is GE):
+        return op is GE and low >= 0
     if (divisor := common_factor(term)) > 1:
-        if op is Op.EQ and term.parts.get((), 0) % divisor:
+        if op is EQ and term.parts.get((), 0) % divisor:
             return False
         parts = {monomial: factor // divisor for monomial, factor in term.parts.items()}
         term = Poly({monomial: factor for monomial, factor in parts.items() if factor})
-    if (choice := _compare_choice(op, term)) is not None:
+    if len(term.parts) < 3 and (choice := _compare_choice(op, term)) is not None:
         return choice
-    if op is Op.EQ and term.parts[max(term.parts)] < 0:
+    if op is EQ and term.parts[max(term.parts)] < 0:
         term = -term
     return Formula(op, (term,))
 
@@ -75,7 +81,7 @@ def _compare_choice(op: Op, term: Poly) -> Cond | None:
         return None
     monomial = max(term.parts)
     choice = ATOMS[monomial[0]]
-    if len(monomial) > 1 or choice.op is not Op.ITE:
+    if len(monomial) > 1 or choice.op is not ITE:
         return None
     condition, *values = choice.args
     if not all(isinstance(value, int) for value in values):
@@ -88,23 +94,23 @@ def negate(cond: Cond) -> Cond:
     if isinstance(cond, bool):
         return not cond
     if cond.negation is None:
-        if cond.op is Op.GE:
-            cond.negation = Formula(Op.GE, (-1 - cond.args[0],))
-        elif cond.op in (Op.EQ, Op.NE):
-            cond.negation = Formula(Op.NE if cond.op is Op.EQ else Op.EQ, cond.args)
+        if cond.op is GE:
+            cond.negation = Formula(GE, (-1 - cond.args[0],))
+        elif cond.op in (EQ, NE):
+            cond.negation = Formula(NE if cond.op is EQ else EQ, cond.args)
         else:
-            op = Op.ANY if cond.op is Op.ALL else Op.ALL
+            op = ANY if cond.op is ALL else ALL
             cond.negation = Formula(op, tuple(map(negate, cond.args)))
         cond.negation.negation = cond
     return cond.negation
 
 
 def all_of(*conds: Cond) -> Cond:
-    return _join(Op.ALL, conds, True)
+    return _join(ALL, conds, True)
 
 
 def any_of(*conds: Cond) -> Cond:
-    return _join(Op.ANY, conds, False)
+    return _join(ANY, conds, False)
 
 
 def implies(premise: Cond, conclusion: Cond) -> Cond:
@@ -120,7 +126,7 @@ def choose(condition: Cond, then: Cond, otherwise: Cond) -> Cond:
 def conjuncts(cond: Cond) -> tuple[Cond, ...]:
     if isinstance(cond, bool):
         return () if cond else (False,)
-    return cond.args if cond.op is Op.ALL else (cond,)
+    return cond.args if cond.op is ALL else (cond,)
 
 
 def _join(op: Op, conds: Iterable[Cond], neutral: bool) -> Cond:
@@ -136,6 +142,7 @@ def _join(op: Op, conds: Iterable[Cond], neutral: bool) -> Cond:
     if len(members) < 2:
         return next(iter(members), neutral)
     # Complements that matter were made by `negate`, so none need be built to find them.
-    if any(member.negation in members for member in members):
-        return not neutral
+    for member in members:
+        if member.negation is not None and member.negation in members:
+            return not neutral
     return Formula(op, tuple(members))

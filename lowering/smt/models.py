@@ -11,7 +11,25 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from lowering.smt.operators import ADDRESS_PREFIX
-from lowering.smt.terms import ATOMS, Atom, Cond, Formula, Op, Term, leaves
+from lowering.smt.terms import (
+    ALL,
+    AND,
+    ANY,
+    ATOMS,
+    EQ,
+    FREE,
+    GE,
+    ITE,
+    NE,
+    RAMP,
+    REM,
+    WRAP,
+    Atom,
+    Cond,
+    Formula,
+    Term,
+    leaves,
+)
 
 _PAGE = 4096
 _ADDRESS_STEP = 1 << 20
@@ -25,10 +43,17 @@ class Model:
 
     def __init__(self, values: Mapping[Atom, int]) -> None:
         self.values = dict(values)
+        # By key: the variables that have been read, and those with all else that has.
+        self._variables: dict[int, int] = {}
         self._known: dict[Any, int] = {}
 
     def changed(self, atom: Atom, value: int) -> Model:
-        return Model({**self.values, atom: value})
+        other = Model(self.values)
+        other.values[atom] = value
+        other._variables = self._variables.copy()
+        other._variables.pop(atom.key, None)
+        other._known = other._variables.copy()
+        return other
 
     def value(self, term: Term) -> int:
         if isinstance(term, int):
@@ -45,32 +70,37 @@ class Model:
     def holds(self, cond: Cond) -> bool:
         if isinstance(cond, bool):
             return cond
-        if cond.op is Op.ALL or cond.op is Op.ANY:
-            if cond not in self._known:
-                members = map(self.holds, cond.args)
-                self._known[cond] = all(members) if cond.op is Op.ALL else any(members)
-            return bool(self._known[cond])
-        value = self.value(cond.args[0])
-        return value >= 0 if cond.op is Op.GE else (value == 0) == (cond.op is Op.EQ)
+        op = cond.op
+        if op is GE:
+            return self.value(cond.args[0]) >= 0
+        if op is EQ or op is NE:
+            return (self.value(cond.args[0]) == 0) == (op is EQ)
+        found = self._known.get(cond)
+        if found is None:
+            found = self._known[cond] = (all if op is ALL else any)(map(self.holds, cond.args))
+        return bool(found)
 
     def satisfies(self, conds: Iterable[Cond]) -> bool:
         return all(map(self.holds, conds))
 
     def _atom(self, atom: Atom) -> int:
-        if atom.op is Op.ITE:
+        if not atom.args:
+            value = min(max(self.values.get(atom, 0), atom.low), atom.high)
+            return self._variables.setdefault(atom.key, value)
+        if atom.op is ITE:
             return self.value(atom.args[1 if self.holds(atom.args[0]) else 2])
         args = [self.value(arg) for arg in atom.args]
-        if atom.op is Op.FREE:
+        if atom.op is FREE:
             value = min(max(self.values.get(atom, 0), atom.low), atom.high)
             # Equal arguments must give equal results, so the first application decides.
-            return self._known.setdefault((atom.name, atom.high, *args), value) if args else value
-        if atom.op is Op.WRAP:
+            return self._known.setdefault((atom.name, atom.high, *args), value)
+        if atom.op is WRAP:
             return (args[0] - args[2]) % args[1] + args[2]
-        if atom.op is Op.RAMP:
+        if atom.op is RAMP:
             return max(args[0], 0)
-        if atom.op is Op.AND:
+        if atom.op is AND:
             return args[0] & args[1]
-        return divmod(args[0], args[1])[atom.op is Op.REM] if args[1] > 0 else 0
+        return divmod(args[0], args[1])[atom.op is REM] if args[1] > 0 else 0
 
 
 def is_address(atom: Atom) -> bool:
@@ -157,7 +187,7 @@ def _changes(
             way = 1 if start < high else -1
             if slope := (model.changed(atom, start + way).value(term) - value) * way:
                 step = -(value // abs(slope)) * (1 if slope > 0 else -1)
-                new = start + (way if literal.op is Op.NE else step)
+                new = start + (way if literal.op is NE else step)
                 if low <= new <= high and (atom, new) not in seen:
                     is_useful = True
                     yield atom, new
@@ -166,11 +196,11 @@ def _changes(
 
 def _distances(model: Model, broken: Formula) -> list[tuple[int, Formula]]:
     """The comparisons that could help, each with how far its part of `broken` is from holding."""
-    if broken.op is not Op.ALL and broken.op is not Op.ANY:
+    if broken.op is not ALL and broken.op is not ANY:
         return [(abs(model.value(broken.args[0])) or 1, broken)]
     parts = [_distances(model, member) for member in broken.args if not model.holds(member)]
     found = [entry for part in parts for entry in part]
-    if broken.op is Op.ANY:
+    if broken.op is ANY:
         return found
     furthest = max(min(distance for distance, _ in part) for part in parts)
     return [(max(distance, furthest), literal) for distance, literal in found]

@@ -2,12 +2,25 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable, Mapping
 from typing import Any
 
 from lowering.smt.logic import all_of, any_of, conjuncts, eq, ge, ne, negate
 from lowering.smt.terms import (
+    ALL,
+    AND,
+    ANY,
     ATOMS,
+    DIV,
+    EQ,
+    FREE,
+    GE,
+    ITE,
+    NE,
+    RAMP,
+    REM,
+    WRAP,
     Atom,
     Cond,
     Formula,
@@ -32,25 +45,25 @@ ADDRESS_PREFIX = "&"
 
 def variable(name: str, low: int, high: int) -> Term:
     """The same name and bounds give the same variable."""
-    return atom(Op.FREE, (), low, high, name)
+    return atom(FREE, (), low, high, name)
 
 
 def apply(name: str, args: tuple[Term, ...], low: int, high: int) -> Term:
     """An uninterpreted function: only equal arguments are known to give equal results."""
-    return atom(Op.FREE, args, low, high, name)
+    return atom(FREE, args, low, high, name)
 
 
 @remembered
 def ite(condition: Cond, then: Term, otherwise: Term) -> Term:
     if isinstance(condition, bool) or then == otherwise:
         return otherwise if condition is False else then
-    if condition.op is Op.GE:
+    if condition.op is GE:
         test, excess = condition.args[0], then - otherwise
         rising, falling = _as_ramp(test, excess), _as_ramp(-1 - test, -excess)
         if rising is not None and falling is not None:
             return min(otherwise + rising, then + falling, key=lambda term: len(parts_of(term)))
     (a, b), (c, d) = bounds(then), bounds(otherwise)
-    return atom(Op.ITE, (condition, then, otherwise), min(a, c), max(b, d))
+    return atom(ITE, (condition, then, otherwise), min(a, c), max(b, d))
 
 
 def _as_ramp(test: Poly, excess: Term) -> Term | None:
@@ -77,7 +90,7 @@ def maximum(left: Term, right: Term) -> Term:
     low, high = bounds(excess)
     if low >= 0 or high <= 0:
         return right if low >= 0 else left
-    return left + atom(Op.RAMP, (excess,), 0, high)
+    return left + atom(RAMP, (excess,), 0, high)
 
 
 def minimum(left: Term, right: Term) -> Term:
@@ -96,7 +109,7 @@ def wrap(term: Term, modulus: int, low: int) -> Term:
     a, b = bounds(term)
     if (turns := (a - low) // modulus) == (b - low) // modulus:
         return term - turns * modulus
-    return atom(Op.WRAP, (term, modulus, low), low, low + modulus - 1)
+    return atom(WRAP, (term, modulus, low), low, low + modulus - 1)
 
 
 def reduced(term: Term, modulus: int) -> Term:
@@ -105,9 +118,7 @@ def reduced(term: Term, modulus: int) -> Term:
         for monomial, factor in term.parts.items():
             for key in monomial:
                 inner = ATOMS[key]
-                if inner.op in (Op.WRAP, Op.REM) and _is_multiple(
-                    inner.args[1] * factor, modulus, inner
-                ):
+                if inner.op in (WRAP, REM) and _is_multiple(inner.args[1] * factor, modulus, inner):
                     rest = from_parts({_without(monomial, key): factor})
                     return reduced(term + rest * (inner.args[0] - inner.term), modulus)
     half = modulus // 2
@@ -154,27 +165,27 @@ def floor_div(dividend: Term, divisor: Term) -> Term:
     """Rounds down. The result is 0 unless the divisor is positive."""
     low, high = bounds(dividend)
     if isinstance(divisor, Poly):
-        return atom(Op.DIV, (dividend, divisor), min(low, 0), max(high, 0))
+        return atom(DIV, (dividend, divisor), min(low, 0), max(high, 0))
     if divisor <= 0 or isinstance(dividend, int):
         return low // divisor if divisor > 0 else 0
     whole = {m: factor // divisor for m, factor in dividend.parts.items() if factor % divisor == 0}
     rest = dividend - from_parts(whole) * divisor
     low, high = bounds(rest)
-    return from_parts(whole) + atom(Op.DIV, (rest, divisor), low // divisor, high // divisor)
+    return from_parts(whole) + atom(DIV, (rest, divisor), low // divisor, high // divisor)
 
 
 def modulo(dividend: Term, divisor: Term) -> Term:
     """What `floor_div` leaves. The result is 0 unless the divisor is positive."""
     if isinstance(divisor, int):
         return wrap(dividend, divisor, 0) if divisor > 0 else 0
-    return 0 if dividend == 0 else atom(Op.REM, (dividend, divisor), 0, max(bounds(divisor)[1], 0))
+    return 0 if dividend == 0 else atom(REM, (dividend, divisor), 0, max(bounds(divisor)[1], 0))
 
 
 def without_quotients(term: Term) -> Term:
     """Rewrite `c * (x / c)` as `x - x % c`, so that all ways to round share one form."""
     if isinstance(term, Poly):
         for monomial, factor in term.parts.items():
-            if len(monomial) == 1 and (inner := ATOMS[monomial[0]]).op is Op.DIV:
+            if len(monomial) == 1 and (inner := ATOMS[monomial[0]]).op is DIV:
                 dividend, divisor = inner.args
                 if isinstance(divisor, int) and factor % divisor == 0:
                     rounded = (dividend - modulo(dividend, divisor)) * (factor // divisor)
@@ -189,7 +200,7 @@ def bit_and(left: Term, right: Term, width: int) -> Term:
     if isinstance(right, Poly):
         left, right = sorted((unsigned(left, width), unsigned(right, width)), key=hash)
         limit = min(bounds(left)[1], bounds(right)[1])
-        return left if left == right else atom(Op.AND, (left, right, width), 0, limit)
+        return left if left == right else atom(AND, (left, right, width), 0, limit)
     # Each run of ones in a mask is a difference of two remainders.
     mask, result = right % (1 << width), []
     while mask:
@@ -201,17 +212,17 @@ def bit_and(left: Term, right: Term, width: int) -> Term:
 
 
 _BUILDERS: dict[Op, Callable[..., Any]] = {
-    Op.WRAP: wrap,
-    Op.ITE: ite,
-    Op.RAMP: lambda term: maximum(0, term),
-    Op.DIV: floor_div,
-    Op.REM: modulo,
-    Op.AND: lambda left, right, width: unsigned(bit_and(left, right, width), width),
-    Op.GE: lambda term: ge(term, 0),
-    Op.EQ: lambda term: eq(term, 0),
-    Op.NE: lambda term: ne(term, 0),
-    Op.ALL: all_of,
-    Op.ANY: any_of,
+    WRAP: wrap,
+    ITE: ite,
+    RAMP: lambda term: maximum(0, term),
+    DIV: floor_div,
+    REM: modulo,
+    AND: lambda left, right, width: unsigned(bit_and(left, right, width), width),
+    GE: lambda term: ge(term, 0),
+    EQ: lambda term: eq(term, 0),
+    NE: lambda term: ne(term, 0),
+    ALL: all_of,
+    ANY: any_of,
 }
 
 
@@ -224,21 +235,24 @@ class Rewriter:
     def term(self, term: Term) -> Term:
         if isinstance(term, int):
             return term
-        changed = {}
+        done, changed = self.done, set()
         for monomial in term.parts:
             for key in monomial:
-                if key not in self.done:
-                    self.done[key] = self.atom(ATOMS[key])
-                if self.done[key] is not ATOMS[key].term:
-                    changed[key] = self.done[key]
+                if key not in done:
+                    done[key] = self.atom(ATOMS[key])
+                if done[key] is not ATOMS[key].term:
+                    changed.add(key)
         if not changed:
             return term
         if as_atom(term):
-            return changed.popitem()[1]  # type: ignore[no-any-return]
-        return total(
-            product(self.done[key] for key in monomial) * factor
-            for monomial, factor in term.parts.items()
-        )
+            return done[changed.pop()]  # type: ignore[no-any-return]
+        parts: dict[Monomial, int] = {}
+        for monomial, factor in term.parts.items():
+            is_same = changed.isdisjoint(monomial)
+            new = {monomial: 1} if is_same else parts_of(product([done[key] for key in monomial]))
+            for part, times in new.items():
+                parts[part] = parts.get(part, 0) + times * factor
+        return from_parts(parts)
 
     def cond(self, cond: Cond) -> Cond:
         if isinstance(cond, bool):
@@ -249,23 +263,24 @@ class Rewriter:
         return result
 
     def formula(self, formula: Formula) -> Cond:
-        args = self._args(formula.args)
-        return formula if args is None else _BUILDERS[formula.op](*args)
+        op, args = formula.op, formula.args
+        if op is ALL or op is ANY:
+            members = list(map(self.cond, args))
+            return formula if all(map(operator.is_, args, members)) else _BUILDERS[op](*members)
+        term = self.term(args[0])
+        return formula if term is args[0] else _BUILDERS[op](term)
 
     def atom(self, atom: Atom) -> Term:
-        if atom.op is Op.ITE and isinstance(condition := self.cond(atom.args[0]), bool):
-            return self.term(atom.args[1 if condition else 2])
-        args = self._args(atom.args)
-        if args is None:
+        if not atom.args:
             return atom.term
-        if atom.op is Op.FREE:
-            return apply(atom.name, args, atom.low, atom.high)
+        if atom.op is ITE and isinstance(condition := self.cond(atom.args[0]), bool):
+            return self.term(atom.args[1 if condition else 2])
+        args: Any = [self.cond(a) if type(a) is Formula else self.term(a) for a in atom.args]
+        if all(map(operator.is_, atom.args, args)):
+            return atom.term
+        if atom.op is FREE:
+            return apply(atom.name, tuple(args), atom.low, atom.high)
         return _BUILDERS[atom.op](*args)  # type: ignore[no-any-return]
-
-    def _args(self, args: tuple[Any, ...]) -> tuple[Any, ...] | None:
-        """The rewritten arguments, or `None` if none changed."""
-        new = tuple(self.cond(a) if isinstance(a, Formula) else self.term(a) for a in args)
-        return None if all(a is b for a, b in zip(args, new, strict=True)) else new
 
 
 class Assuming(Rewriter):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from lowering.smt.terms import ATOMS, Formula, Op, Poly, product_bounds
+from lowering.smt.terms import ALL, ANY, ATOMS, EQ, NE, Formula, Op, Poly, product_bounds
 
 _Span = tuple[int, int]
 
@@ -23,7 +23,7 @@ class Ranges:
         choices: list[Formula] = []
         others: list[Formula] = []
         for cond in conds:
-            if cond.op is Op.ANY:
+            if cond.op is ANY:
                 choices.append(cond)
             elif not self._narrow_atom(cond, others):
                 return True
@@ -40,19 +40,19 @@ class Ranges:
 
     def _narrow_sum(self, literal: Formula) -> bool:
         key, sign, constant = literal.args[0].direction
-        if literal.op is Op.NE:
+        if literal.op is NE:
             self._nonzero.add(literal.args[0])
         span = self._sums[key] = _narrowed(self._span(literal.args[0]), literal.op, sign, constant)
         return span[0] <= span[1]
 
     def _denies(self, cond: Formula) -> bool:
-        if cond.op is Op.ANY:
+        if cond.op is ANY:
             return all(map(self._denies, cond.args))
-        if cond.op is Op.ALL:
+        if cond.op is ALL:
             inner = Ranges()
             inner.atoms, inner._sums = self.atoms.copy(), self._sums.copy()
             return inner.rule_out(cond.args)
-        if cond.op is Op.EQ and cond.args[0] in self._nonzero:
+        if cond.op is EQ and cond.args[0] in self._nonzero:
             return True
         _, sign, constant = cond.args[0].direction
         low, high = _narrowed(self._span(cond.args[0]), cond.op, sign, constant)
@@ -81,10 +81,10 @@ def _narrowed(span: _Span, op: Op, sign: int, constant: int) -> _Span:
     """The part of `span` in which `sign * x + constant` compares with zero as `op` says."""
     low, high = span
     edge = -constant * sign
-    if op is Op.NE:
+    if op is NE:
         return low + (edge == low), high - (edge == high)
-    if edge > low and (sign > 0 or op is Op.EQ):
+    if edge > low and (sign > 0 or op is EQ):
         low = edge
-    if edge < high and (sign < 0 or op is Op.EQ):
+    if edge < high and (sign < 0 or op is EQ):
         high = edge
     return low, high

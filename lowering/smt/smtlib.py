@@ -5,17 +5,33 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from lowering.smt.models import Model
-from lowering.smt.terms import ATOMS, Atom, Cond, Op, Term
+from lowering.smt.terms import (
+    ALL,
+    AND,
+    ATOMS,
+    DIV,
+    EQ,
+    FREE,
+    GE,
+    ITE,
+    NE,
+    RAMP,
+    REM,
+    WRAP,
+    Atom,
+    Cond,
+    Term,
+)
 
 _TEMPLATES = {
-    Op.WRAP: "(+ (mod (- {0} {2}) {1}) {2})",
-    Op.RAMP: "(ite (> {0} 0) {0} 0)",
-    Op.DIV: "(ite (> {1} 0) (div {0} {1}) 0)",
-    Op.REM: "(ite (> {1} 0) (mod {0} {1}) 0)",
-    Op.AND: "(bv2nat (bvand ((_ int2bv {2}) {0}) ((_ int2bv {2}) {1})))",
-    Op.GE: "(>= {0} 0)",
-    Op.EQ: "(= {0} 0)",
-    Op.NE: "(distinct {0} 0)",
+    WRAP: "(+ (mod (- {0} {2}) {1}) {2})",
+    RAMP: "(ite (> {0} 0) {0} 0)",
+    DIV: "(ite (> {1} 0) (div {0} {1}) 0)",
+    REM: "(ite (> {1} 0) (mod {0} {1}) 0)",
+    AND: "(bv2nat (bvand ((_ int2bv {2}) {0}) ((_ int2bv {2}) {1})))",
+    GE: "(>= {0} 0)",
+    EQ: "(= {0} 0)",
+    NE: "(distinct {0} 0)",
 }
 # z3 counts steps, which unlike seconds do not depend on the load of the machine.
 _STEPS_PER_SECOND = 1_000_000
@@ -76,17 +92,17 @@ class Script:
             return _TEMPLATES[cond.op].format(self._term(cond.args[0]))
         if cond not in self._names:
             members = [self._cond(member) for member in cond.args]
-            self._define(cond, "Bool", _call("and" if cond.op is Op.ALL else "or", members))
+            self._define(cond, "Bool", _call("and" if cond.op is ALL else "or", members))
         return self._names[cond]
 
     def _atom(self, atom: Atom) -> str:
         if atom in self._names:
             return self._names[atom]
-        if atom.op is Op.ITE:
+        if atom.op is ITE:
             choices = " ".join(map(self._term, atom.args[1:]))
             return self._define(atom, "Int", f"(ite {self._cond(atom.args[0])} {choices})")
         args = [self._term(arg) for arg in atom.args]
-        if atom.op is not Op.FREE:
+        if atom.op is not FREE:
             return self._define(atom, "Int", _TEMPLATES[atom.op].format(*args))
         name = self._names[atom] = f"x{len(self._names)}"
         self._leaves.append(atom)

@@ -12,7 +12,7 @@ from lowering.smt.logic import negate
 from lowering.smt.models import Model, guess, shrink
 from lowering.smt.ranges import Ranges
 from lowering.smt.smtlib import Script
-from lowering.smt.terms import Cond, Formula, Op
+from lowering.smt.terms import ALL, Cond, Formula
 
 _ATOMS_KEPT = 20_000
 
@@ -95,7 +95,7 @@ def _members(conds: Iterable[Cond]) -> tuple[Formula, ...] | None:
         if isinstance(cond, bool):
             if not cond:
                 return None
-        elif cond.op is Op.ALL:
+        elif cond.op is ALL:
             members.update(dict.fromkeys(cond.args))
         else:
             members[cond] = None

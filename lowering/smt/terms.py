@@ -36,6 +36,10 @@ class Op(enum.IntEnum):
     ANY = enum.auto()
 
 
+# Python 3.11 takes ten times as long to look a member up in its enum.
+FREE, WRAP, ITE, RAMP, DIV, REM, AND, GE, EQ, NE, ALL, ANY = Op
+
+
 class Atom:
     """A factor that is not a polynomial, with bounds that always hold."""
 
@@ -49,7 +53,7 @@ class Atom:
             self.key += 1
         self.term = Poly({(self.key,): 1}, (low, high))
         self.leaves: frozenset[Atom] = leaves(*args) if args else frozenset()
-        if op is Op.FREE:
+        if op is FREE:
             self.leaves |= {self}
 
     def __repr__(self) -> str:
@@ -61,6 +65,7 @@ ATOMS: dict[int, Atom] = {}
 _BY_CONTENT: dict[tuple[Any, ...], Atom] = {}
 _REMEMBERED: list[Any] = []
 _RESULTS_KEPT = 1 << 12
+_NO_ATOMS: frozenset[Atom] = frozenset()
 
 
 def atom(op: Op, args: tuple[Any, ...], low: int, high: int, name: str = "") -> Term:
@@ -142,7 +147,7 @@ class Poly:
 
     def __mul__(self, other: Term) -> Term:
         if isinstance(other, int):
-            if other in (0, 1):
+            if 0 <= other <= 1:
                 return self if other else 0
             return Poly({monomial: factor * other for monomial, factor in self.parts.items()})
         parts: dict[Monomial, int] = {}
@@ -274,17 +279,17 @@ class Formula:
         raise TypeError("a formula has no truth value; compare it with `is True`")
 
     def __repr__(self) -> str:
-        if self.op in (Op.ALL, Op.ANY):
-            return "(" + (" and " if self.op is Op.ALL else " or ").join(map(str, self.args)) + ")"
+        if self.op in (ALL, ANY):
+            return "(" + (" and " if self.op is ALL else " or ").join(map(str, self.args)) + ")"
         return f"{self.args[0]} {_SIGNS[self.op]} 0"
 
 
-_SIGNS = {Op.GE: ">=", Op.EQ: "==", Op.NE: "!="}
+_SIGNS = {GE: ">=", EQ: "==", NE: "!="}
 
 
 def leaves(*nodes: Term | Cond) -> frozenset[Atom]:
     """The variables and uninterpreted applications in terms and conditions."""
-    found: frozenset[Atom] = frozenset()
+    found = _NO_ATOMS
     for node in nodes:
         if isinstance(node, int):
             continue
@@ -292,8 +297,8 @@ def leaves(*nodes: Term | Cond) -> frozenset[Atom]:
             if isinstance(node, Formula):
                 node._leaves = leaves(*node.args)
             else:
-                inner = (ATOMS[key].leaves for monomial in node.parts for key in monomial)
-                node._leaves = frozenset().union(*inner)
+                inner = [ATOMS[key].leaves for monomial in node.parts for key in monomial]
+                node._leaves = inner[0].union(*inner[1:]) if len(inner) > 1 else inner[0]
         found = found | node._leaves if found else node._leaves
     return found
 

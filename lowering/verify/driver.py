@@ -43,7 +43,11 @@ def verify_run(
     """
     session = _start(source, options, None)
     check_run(session, tool, marked, run, unmarked)
-    return session.report()
+    report = session.report()
+    # This cycle holds a whole MLIR context, and the caller will make many.
+    for scope in session.scopes:
+        scope.sites.clear()
+    return report
 
 
 def verify_pair(

@@ -65,7 +65,9 @@ class _Reader:
         self._prover, self._machine, self._sites, self._unmarked = prover, machine, sites, unmarked
         self.verdicts: cases.Verdicts = {}
         self.wanted: cases.Wanted = {}
+        # Those that later sites may learn from, and all that were begun.
         self._proofs: list[Proof] = []
+        self._begun: list[Proof] = []
         self._arguments: dict[ir.Value, Any] = {}
         self._left_behind: dict[smt.Atom, str] = {}
 
@@ -80,7 +82,7 @@ class _Reader:
         if (site := self._unmarked) and returned is not None and source is not None:
             end = hand_over(machine, after, returned)
             self.verdicts[site.number] = self._judge(site, entry, machine.events[:-1], end, ())
-        discard(self._proofs, machine)
+        discard(self._begun, machine)
 
     def _read(self, events: Sequence[Event], loops: tuple[Event, ...]) -> None:
         start, opening = 0, None
@@ -111,6 +113,7 @@ class _Reader:
         if opening is None or opening.path != marker.path:
             return unknown("the lowered code does not stay between its markers")
         proof = Proof(self._prover, site.op, self._machine, window, marker.path, self._proofs)
+        self._begun.append(proof)
         proof.start, proof.end, proof.loops = opening.time, marker.time, loops
         try:
             return self._prove(site, proof, opening, marker)

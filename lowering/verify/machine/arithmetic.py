@@ -103,7 +103,7 @@ def _insert(m: Machine, op: ir.Operation) -> Any:
 def _replaced(container: Any, position: tuple[int, ...], depth: int, member: Any) -> Any:
     if type(container) is Bits:
         raise UnsupportedError("the members of a large array are not modelled")
-    members, index = list(container), position[depth]
+    members, index = [*container], position[depth]
     if depth + 1 < len(position):
         member = _replaced(members[index], position, depth + 1, member)
     members[index] = member
@@ -116,7 +116,7 @@ def _bridge(m: Machine, op: ir.Operation) -> Any:
     if len(operands) == 1 == len(results):
         # The usual cast, between a type and what it lowers to.
         operand = operands[0]
-        source, result = m.shapes[operand.type], m.shapes[results[0].type]
+        source, result = m.shapes[operand.type], m.shapes[op.result.type]
         if source.poison == result.poison and (value := m.env.get(operand)) is not None:
             return value
     values, shapes = m.values(operands), [m.shapes[result.type] for result in results]
@@ -189,7 +189,7 @@ def _integer(m: Machine, op: ir.Operation) -> Any:
         return m.unmodelled("a very large polynomial", width)._replace(poison=any_poison(operands))
     result = integers.evaluate(name, operands, width, flags)
     if flags:
-        clean = [operand._replace(poison=False) for operand in operands]
+        clean = [o if o.poison is False else o._replace(poison=False) for o in operands]
         own = result if clean == operands else integers.evaluate(name, clean, width, flags)
         m.flagged.append((m.time, own.poison, op))
     if name in ("llvm.ptrtoint", "llvm.inttoptr"):

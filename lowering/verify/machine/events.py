@@ -44,6 +44,9 @@ class Effect(enum.Enum):
     ENTER = "region"  # none; its results are the arguments of a foreign op's region
     LEAVE = "end of a region"  # what the region yields
 
+    # An enum's own hash is written in Python.
+    __hash__ = object.__hash__
+
 
 @dataclass(slots=True, eq=False)
 class Block:

@@ -5,14 +5,15 @@ from __future__ import annotations
 from mlir import ir
 
 from lowering.ir.types import UnsupportedError
+from lowering.ir.walk import listed
 
 
 class Graph:
     """Blocks are numbered in reverse postorder, with a branch's first target first."""
 
     def __init__(self, region: ir.Region) -> None:
-        blocks = list(region.blocks)
-        self.ops = [[op.operation for op in block.operations] for block in blocks]
+        blocks = listed(region.blocks)
+        self.ops = [[op.operation for op in listed(block.operations)] for block in blocks]
         self.arguments = [list(block.arguments) for block in blocks]
         # The blocks of the loop at each header.
         self.loops: dict[int, set[int]] = {}

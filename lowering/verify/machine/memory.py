@@ -55,7 +55,8 @@ class Memory:
         return self.blocks.setdefault(atom, block)
 
     def blocks_in(self, term: Term) -> list[Block]:
-        found = [atom for atom in smt.leaves(term) if atom in self.blocks] if self.blocks else ()
+        if isinstance(term, int) or not (found := self.blocks.keys() & smt.leaves(term)):
+            return []
         return [self.blocks[atom] for atom in sorted(found, key=_NAME)]
 
     def block_of(self, pointer: Term) -> Block | None:

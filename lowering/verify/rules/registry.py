@@ -62,7 +62,7 @@ def apply_rule(p: Proof, types: Sequence[ir.Type], values: Sequence[Any]) -> Seq
     if name := unknown_attribute(p.op, rule.attributes):
         p.give_up(f"the attribute '{name}' is not modelled", Verdict.UNSUPPORTED)
     p.operands, p.operand_types = values, types
-    poison = any_poison(bits for bits in scalars(values) if bits.poison is not True)
+    poison = any_poison([bits for bits in scalars(values) if not isinstance(bits.poison, bool)])
     if poison is not False:
         p.assume("operands are not poison", lambda: smt.negate(poison))
     operands = []
