@@ -19,9 +19,9 @@ from lowering.verify import Site
 # A cause is believed once this many cases have each failed alone for it.
 _CONFIRMATIONS = 8
 _HANG_CONFIRMATIONS = 3
-# A crash takes many runs to shrink, so the first few of a batch wait for the end of the audit.
-# What the first batches learn serves all the others, so they wait less.
-_EARLY_CRASHES, _LATE_CRASHES = 2, 8
+# A crash takes many runs to shrink, so this many of a batch wait for the end of the audit. In the
+# first round none waits, since what it learns serves all the other batches.
+_RARE_CRASHES = 8
 # Cases that are like a spoiler are run alone at first, and then this many times more at once.
 _SUSPECT_GROWTH = 4
 # The audit ends early once this many runs of one batch have each settled only a few cases, or
@@ -100,7 +100,7 @@ def _ops_in(traits: frozenset[str]) -> list[str]:
 class Batch:
     """Takes the cases in order, so that the outcomes do not depend on how they were run."""
 
-    def __init__(self, bench: Bench, spoilers: list[Spoiler]) -> None:
+    def __init__(self, bench: Bench, spoilers: list[Spoiler], *, is_first: bool) -> None:
         self._bench = bench
         self._outcomes = Outcomes(spoilers=spoilers)
         self._traits: dict[Function, frozenset[str]] = {}
@@ -110,7 +110,7 @@ class Batch:
         self._windows: dict[_Pool, int] = {}
         self._suspect_ops: set[str] = set()
         self._stalls = self._crashes = 0
-        self._rare_crashes = _LATE_CRASHES if spoilers else _EARLY_CRASHES
+        self._rare_crashes = 0 if is_first else _RARE_CRASHES
 
     def judge(self, functions: Sequence[Function]) -> Outcomes:
         self._bench.conflicts = []
@@ -144,8 +144,7 @@ class Batch:
         """Run the first case, with those that are as likely as it is to spoil the run."""
         pool = self._pool_of(functions[0])
         waiting = (f for f in functions if f not in self._ahead and not self._spoiler_of(f))
-        is_likely = isinstance(pool, Spoiler) and not pool.is_believed
-        window = self._windows.get(pool, 1 if is_likely else len(functions))
+        window = self._windows.get(pool, 1 if isinstance(pool, Spoiler) else len(functions))
         alike = list(itertools.islice((f for f in waiting if self._pool_of(f) == pool), window))
         conflicts = len(self._bench.conflicts)
         some, _ = self._bench.advance(alike)

@@ -129,7 +129,7 @@ def _judge_all(
         while batches:
             results: dict[int, Outcomes] = {}
             halves = []
-            tasks = [(batch, outcomes.spoilers) for batch in batches]
+            tasks = [(batch, outcomes.spoilers, round_ == 0) for batch in batches]
             for index, result in workers.run(_judge, tasks, lambda: plan.swept(plan.count)):
                 batch = batches[index]
                 if result is None and len(batch) > 1:
@@ -156,9 +156,9 @@ def _rounds(plan: Plan, numbers: range) -> Iterator[list[Sequence[int]]]:
         length = min(length * _ROUND_GROWTH, _LONGEST_ROUND)
 
 
-def _judge(run: _Run, task: tuple[Sequence[int], list[Spoiler]]) -> Outcomes:
-    numbers, spoilers = task
-    return Batch(run.bench, spoilers).judge([run.plan[number] for number in numbers])
+def _judge(run: _Run, task: tuple[Sequence[int], list[Spoiler], bool]) -> Outcomes:
+    numbers, spoilers, is_first = task
+    return Batch(run.bench, spoilers, is_first=is_first).judge([run.plan[n] for n in numbers])
 
 
 def _lost(function: Function) -> Outcomes:

@@ -71,6 +71,7 @@ def _edges(function: Function) -> Iterator[str]:
         yield "too large for index"
     for step in function.case.steps:
         yield step.op
+        yield from RULES[step.op].edges(step)
         if step.form:
             yield step.form
         if step.alignment:

@@ -30,7 +30,9 @@ class Plan:
         self.seed = seed
         self.ops = [op for op in ops if plainest(op, dialect)]
         self.count = count if self.ops else 0
-        swept = _interleaved(_sweep(op, dialect) for op in self.ops)
+        # The text of each case of the sweep, so that no random case repeats one.
+        self._seen: set[str] = set()
+        swept = _interleaved(_sweep(op, dialect, self._seen) for op in self.ops)
         self._rest_of_sweep = itertools.islice(swept, int(count * _SWEEP_SHARE + 0.5))
         self._sweep: list[Function] = []
         lowered = [op for op in self.ops if op not in left] or self.ops
@@ -39,14 +41,14 @@ class Plan:
         self._views = [op for op in self._followers if RULES[op].is_view]
 
     def __getitem__(self, number: int) -> Function:
-        return self.swept(number) or self.drawn(number)
+        return self.swept(number) or self._drawn(number)
 
     def swept(self, number: int) -> Function | None:
         """A case of the sweep, which is made in order and only as far as it is asked for."""
         self._sweep += itertools.islice(self._rest_of_sweep, max(number + 1 - len(self._sweep), 0))
         return self._sweep[number] if number < len(self._sweep) else None
 
-    def drawn(self, number: int) -> Function:
+    def _drawn(self, number: int) -> Function:
         """A case that comes after the sweep."""
         op, is_chain, choose = self._start(number)
         for _ in range(_TRIES):
@@ -54,7 +56,9 @@ class Plan:
             function = write(case, self.dialect)
             # Each oversize case may need a run to itself, so only the sweep has them.
             if function is not None and not function.oversize:
-                return self._chained(function, choose) if is_chain else function
+                function = self._chained(function, choose) if is_chain else function
+                if function.text() not in self._seen:
+                    return function
         plain = plainest(op, self.dialect)
         assert plain is not None
         return plain
@@ -100,9 +104,8 @@ def _draw(op: str, choose: Choices) -> Case:
     return Case(start, (rule.draw(start, choose),))
 
 
-def _sweep(op: str, dialect: Dialect) -> Iterator[Function]:
+def _sweep(op: str, dialect: Dialect, seen: set[str]) -> Iterator[Function]:
     """Each edge on its own at each rank, so ordered that any prefix has some of every sort."""
-    seen = set()
     plain, *others = (_edges(op, {"rank": option}, set()) for option in range(MAX_RANK + 1))
     # The plain rank has the details too, so it takes every other turn.
     for case in _interleaved([plain, _interleaved([*others, _size_pairs(op)])]):

@@ -1,6 +1,7 @@
 """Times each command and its Python API beside its peer, as whole processes in one run."""
 
 import argparse
+import itertools
 import pathlib
 import random
 import shlex
@@ -12,7 +13,8 @@ from collections.abc import Iterator
 from benchmark import inputs, instructions
 from benchmark.measure import side_by_side
 
-MLIR = "mlir-opt-22 --finalize-memref-to-llvm"
+FINALIZE = "--finalize-memref-to-llvm"
+MLIR = f"mlir-opt-22 {FINALIZE}"
 TO_LLVM = (
     "mlir-opt-22 --convert-vector-to-scf --convert-scf-to-cf --convert-vector-to-llvm "
     "--finalize-memref-to-llvm --convert-math-to-llvm --convert-arith-to-llvm "
@@ -42,6 +44,7 @@ class Bench:
 
     def __init__(self, folder: pathlib.Path, seed: int) -> None:
         self._folder = folder
+        self._seed = seed
         self._rng = random.Random(seed)
 
     def _file(self, text: str) -> pathlib.Path:
@@ -102,18 +105,27 @@ class Bench:
             yield f"verify {count:,} allocations (API)", python(api, path), *peer
 
     def audit(self) -> Iterator[Row]:
-        expand = "mlir-opt-22 --expand-strided-metadata --lower-affine"
-        compiler = TO_LLVM.replace("mlir-opt-22", expand)
-        tool = f"{expand} --finalize-memref-to-llvm"
-        # In a process of its own: a child's peak memory is never below its parent's.
-        make = "from benchmark.audit_cases import runnable; print(runnable(10_000, sys.argv[1]))"
-        path = self._file(subprocess.check_output(python(make, compiler), shell=True, text=True))
-        libraries = f"--shared-libs={instructions.runner_library()}"
-        peer = "compiling and running", f"{compiler} {path} | {RUN} {libraries}"
-        # MLIR 22 has faults, so the status is 1.
-        yield "audit, 10,000 cases", f"memref-check audit -- {tool}; test $? = 1", *peer
-        imports = "from lowering.audit import audit; from lowering.verify import Tool"
-        yield "audit, 10,000 cases (API)", python(f"{imports}; audit(Tool({tool.split()}))"), *peer
+        expand, seed = "mlir-opt-22 --expand-strided-metadata --lower-affine", self._seed
+        compiler, tool = TO_LLVM.replace("mlir-opt-22", expand), f"{expand} {FINALIZE}"
+
+        def peer(name: str, *, calls: bool) -> tuple[str, str]:
+            # In a process of its own: a child's peak memory is never below its parent's.
+            make = f"audit_cases.program(10_000, {seed}, sys.argv[1], calls={calls})"
+            command = python(f"from benchmark import audit_cases; print({make})", compiler)
+            path = self._file(subprocess.check_output(command, shell=True, text=True))
+            return name, f"{compiler} {path} | {RUN} --shared-libs={instructions.runner_library()}"
+
+        # MLIR has faults, so the status is 1.
+        audit = f"memref-check audit --seed {seed} -- {{}}; test $? = {{}}".format
+        api = "from lowering.audit import Settings, audit; from lowering.verify import Tool; "
+        api += f"audit(Tool({tool.split()}), Settings(seed={seed}))"
+        running = peer("compiling and running", calls=True)
+        yield "audit of MLIR 22", audit(tool, 1), *running
+        yield "audit of MLIR 22 (API)", python(api), *running
+        yield "audit of its conversion alone", audit(MLIR, 1), *running
+        yield "audit of MLIR 19's", audit(f"mlir-opt-19 {FINALIZE}", 1), *running
+        yield "audit of memref-opt", audit("memref-opt", 0), *running
+        yield "audit of MLIR 22", audit(tool, 1), *peer("compiling alone", calls=False)
 
     def lint(self) -> Iterator[Row]:
         api = (
@@ -139,6 +151,14 @@ class Bench:
         yield "probe libc", "memref-check probe libc", *START
         api = "from lowering.runtimes.probe import probe; probe('libc')"
         yield "probe libc (API)", python(api), *START
+
+
+def print_rows(rows: list[Row], peer: str, peer_command: str, rounds: int) -> None:
+    *costs, theirs = side_by_side([*(row[1] for row in rows), peer_command], rounds)
+    for row, ours in zip(rows, costs, strict=True):
+        ratios = " | ".join(f"{a / b:.2f}" for a, b in zip(ours, theirs, strict=True))
+        cost = f"{ours.seconds:.2f} | {ours.megabytes:.0f}"
+        print(f"| {row[0]} | {cost} | {peer} | {ratios} |", flush=True)
 
 
 def print_instruction_counts(folder: pathlib.Path) -> None:
@@ -174,11 +194,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         bench = Bench(pathlib.Path(name), args.seed)
         for group in (group for group in chosen if group in groups):
-            for work, command, peer, peer_command in getattr(bench, group)():
-                ours, theirs = side_by_side([command, peer_command], args.rounds)
-                ratios = " | ".join(f"{a / b:.2f}" for a, b in zip(ours, theirs, strict=True))
-                cost = f"{ours.seconds:.2f} | {ours.megabytes:.0f}"
-                print(f"| {work} | {cost} | {peer} | {ratios} |", flush=True)
+            for peer, rows in itertools.groupby(getattr(bench, group)(), key=lambda row: row[2:]):
+                print_rows(list(rows), *peer, args.rounds)
         if "instructions" in chosen:
             print_instruction_counts(pathlib.Path(name))
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from lowering.audit.grammar.buffer import ZERO, Buffer, Number, Numbers, listed, storage_of
@@ -222,6 +222,8 @@ class Rule(NamedTuple):
     weight: int = 2
     # Forms that the shrinker tries in place of any that comes later, or is not listed.
     forms: tuple[str, ...] = ("",)
+    # What is unusual about a step and shows in no type, in words.
+    edges: Callable[[Step], Iterable[str]] = lambda step: ()
 
 
 RULES: dict[str, Rule] = {}

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
+from collections.abc import Iterator
 
 from lowering.audit.grammar.buffer import (
     ONE,
@@ -76,7 +77,17 @@ def _write_subview(step: Step, f: Function) -> None:
     f.define(f"memref.subview {value}{lists} : {source} to {result}", result)
 
 
-RULES["memref.subview"] = Rule(_draw_subview, _write_subview, is_view=True, weight=5)
+def _subview_edges(step: Step) -> Iterator[str]:
+    *_, steps, dropped = step.lists
+    if ONE in dropped:
+        yield "dropped dimension"
+    if set(steps) - {ONE}:
+        yield "step other than 1"
+
+
+RULES["memref.subview"] = Rule(
+    _draw_subview, _write_subview, is_view=True, weight=5, edges=_subview_edges
+)
 
 
 def _draw_transpose(type: Buffer, choose: Choices) -> Step:
@@ -228,7 +239,16 @@ def _write_expand(step: Step, f: Function) -> None:
     f.define(f"{text} : {source} into {result}", result)
 
 
-RULES["memref.expand_shape"] = Rule(_draw_expand, _write_expand, is_view=True, weight=3)
+def _expand_edges(step: Step) -> Iterator[str]:
+    assert step.other is not None
+    shape = step.other.shape
+    if any(sum(shape[d].dynamic for d in group) > 1 for group in _groups(step.lists[0])):
+        yield "several dynamic sizes in a group"
+
+
+RULES["memref.expand_shape"] = Rule(
+    _draw_expand, _write_expand, is_view=True, weight=3, edges=_expand_edges
+)
 
 
 def _draw_reshape(type: Buffer, choose: Choices) -> Step:

@@ -20,6 +20,7 @@ from lowering.verify.proof import HEAVY, PLAIN, Proof
 from lowering.verify.rules.registry import checks, is_scratch
 
 ATTRIBUTES = "nontemporal alignment"
+ALIGNED = "an element that is accessed is aligned as the op states, or else as its type is"
 _PREFETCH_HINTS = {"isWrite": "rw", "localityHint": "hint", "isDataCache": "cache"}
 
 
@@ -93,6 +94,8 @@ def claim_access(p: Proof, event: Event, type: ir.Type, buffer: Buffer, address:
         p.claim(Kind.ADDRESS, "space", space in (0, wanted), message, wanted, space or 0, event.op)
     known = alignment_of(p, p.op, element)
     stated = alignment_of(p, event.op, type)
+    if min(known, stated) > 1:
+        p.prover.assumptions[ALIGNED] = None
     is_plain = event.effect in (Effect.LOAD, Effect.STORE)
     if stated > (known if is_plain else max(known, smt.bounds(room)[0])):
         message = "the access claims an alignment of {actual}, but only {expected} is known"

@@ -97,7 +97,10 @@ def claim_copy(p: Proof, events: Sequence[Event], source: Buffer | None, target:
             and not is_scratch(event)
         ):
             value = event.op.result if event.effect is Effect.LOAD else event.op.operands[0]
-            if (stated := access.alignment_of(p, event.op, value.type)) > known:
+            stated = access.alignment_of(p, event.op, value.type)
+            if min(known, stated) > 1:
+                p.prover.assumptions[access.ALIGNED] = None
+            if stated > known:
                 message = "the copy claims an alignment of {actual}, but only {expected} is known"
                 blocks = p.machine.memory.blocks_in(event.operands[0].term)
                 if blocks:
