@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from lowering.audit.bench import Bench, Judged, Symptom, is_hang, symptom_of
-from lowering.audit.features import traits_of
+from lowering.audit.features import signatures_of, traits_of
 from lowering.audit.grammar import RULES, Case, Function
 from lowering.audit.shrink import search, shrink, triggers_of
 from lowering.audit.table import NOT_LOWERED, SET_ASIDE, Tally
@@ -19,9 +19,9 @@ from lowering.verify import Site
 # A cause is believed once this many cases have each failed alone for it.
 _CONFIRMATIONS = 8
 _HANG_CONFIRMATIONS = 3
-# A crash takes many runs to shrink, so this many of a batch wait for the end of the audit. In the
-# first round none waits, since what it learns serves all the other batches.
-_RARE_CRASHES = 8
+# A culprit takes about this many runs to shrink, so this many of a batch wait for the end of the
+# audit. In the first round none waits, since what it learns serves all the other batches.
+_RARE_CULPRITS = 24
 # Cases that are like a spoiler are run alone at first, and then this many times more at once.
 _SUSPECT_GROWTH = 4
 # The audit ends early once this many runs of one batch have each settled only a few cases, or
@@ -48,8 +48,8 @@ class Spoiler:
 
 
 # Why a case is kept out of the main run: it is like a crash, it is like a case that is refused, or
-# it has the op of a culprit that is not yet understood.
-_Pool = Spoiler | str | None
+# it has a step like that of a culprit that is not yet understood.
+_Pool = Spoiler | str | frozenset[str] | None
 _REFUSED = "refused"
 
 
@@ -108,9 +108,9 @@ class Batch:
         self._ahead: dict[Function, Judged] = {}
         # How many cases go to the tool at once, from each pool.
         self._windows: dict[_Pool, int] = {}
-        self._suspect_ops: set[str] = set()
-        self._stalls = self._crashes = 0
-        self._rare_crashes = 0 if is_first else _RARE_CRASHES
+        self._suspect_steps: list[frozenset[str]] = []
+        self._stalls = self._culprits = 0
+        self._rare_culprits = 0 if is_first else _RARE_CULPRITS
 
     def judge(self, functions: Sequence[Function]) -> Outcomes:
         self._bench.conflicts = []
@@ -157,17 +157,20 @@ class Batch:
         elif not culprits:
             self._windows[pool] = min(window * (_SUSPECT_GROWTH if pool else 2), len(functions))
         elif not pool:
-            self._suspect_ops |= {function.case.steps[-1].op for function in culprits}
+            for function in culprits:
+                # Of a chain's steps, the oddest is the likeliest, and then the last.
+                self._suspect_steps.append(max(signatures_of(function)[::-1], key=len))
         elif len(culprits) == 1:
             # The next culprit is likely to be about as far off as this one was.
             distance = alike.index(culprits[0])
             self._windows[pool] = max(distance * 3 // 4, 1)
-            self._stalls += distance < _STALL and pool in self._suspect_ops
+            self._stalls += distance < _STALL and pool in self._suspect_steps
 
     def _pool_of(self, function: Function) -> _Pool:
         if self._outcomes.spoilers and (spoiler := self._suspicion(function)):
             return spoiler if spoiler.symptom.kind is Kind.CRASH else _REFUSED
-        return next((s.op for s in function.case.steps if s.op in self._suspect_ops), None)
+        steps = signatures_of(function) if self._suspect_steps else ()
+        return next((like for like in self._suspect_steps if any(map(like.issubset, steps))), None)
 
     def _traits_of(self, function: Function) -> frozenset[str]:
         if function not in self._traits:
@@ -202,9 +205,9 @@ class Batch:
                     # The tool is only slow.
                     self._bench.patience = self._bench.tool.timeout
                     return culprit
-            elif symptom.kind is Kind.CRASH and not is_hang(site):
-                self._crashes += 1
-                if self._crashes <= self._rare_crashes:
+            elif not is_hang(site):
+                self._culprits += 1
+                if self._culprits <= self._rare_culprits:
                     return culprit
             spoiler = self._spoiler_like(culprit.function, symptom, site)
             spoiler.triggers &= traits
@@ -220,8 +223,8 @@ class Batch:
             (triggers,) = search(self._bench, [triggers_of(minimal, symptom)])
             spoiler = Spoiler(symptom, site, minimal.case, triggers, traits_of(minimal))
             spoilers.append(spoiler)
-            self._crashes = 0
-            self._suspect_ops.clear()
+            self._culprits = 0
+            self._suspect_steps.clear()
         return spoiler
 
     def _record(self, judged: Judged) -> None:

@@ -18,6 +18,11 @@ def edges_of(function: Function) -> frozenset[str]:
     return frozenset(_edges(function))
 
 
+def signatures_of(function: Function) -> list[frozenset[str]]:
+    """For each step, its op and what is unusual about it."""
+    return [frozenset([step.op, *RULES[step.op].edges(step)]) for step in function.case.steps]
+
+
 def traits_of(function: Function) -> frozenset[str]:
     """Its edges, and the plain or exact facts that a trigger may also depend on."""
     traits = set(_edges(function))
@@ -35,7 +40,7 @@ def traits_of(function: Function) -> frozenset[str]:
 def gist(triggers: frozenset[str]) -> frozenset[str]:
     """Less the ranks and magnitudes, in which minimal cases of one cause may well differ."""
     sized = "too large for index" in triggers
-    vague = ("rank", "size >=", *(("size =", "unusual") if sized else ()))
+    vague = ("rank", "size >=", "step on", *(("size =", "unusual") if sized else ()))
     return frozenset(trigger for trigger in triggers if not trigger.startswith(vague))
 
 

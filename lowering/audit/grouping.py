@@ -69,7 +69,7 @@ def group_failures(
         if not rest or not shrinks:
             break
         simplest = sorted(rest[: 4 * _REPRODUCTION_TRIES], key=complexity)[:_REPRODUCTION_TRIES]
-        found = yield simplest, symptom
+        found = (yield simplest[:1], symptom) or (yield simplest[1:], symptom)
         if found is None:
             break
         causes = [group.triggers for group in groups]

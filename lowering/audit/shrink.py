@@ -7,14 +7,14 @@ from collections.abc import Generator, Sequence
 from typing import TypeVar
 
 from lowering.audit.bench import Bench, Judged, Symptom
-from lowering.audit.features import edges_of
-from lowering.audit.grammar import Case, Function, Step, write
+from lowering.audit.features import edges_of, signatures_of
+from lowering.audit.grammar import RULES, Case, Function, Step, write
 from lowering.audit.simplify import simpler_than
 from lowering.verify import Site
 
 _MAX_ROUNDS = 40
 _MAX_COMPANY = 3
-_TRIED_FIRST = 18
+_TRIED_FIRST = 8
 _TRIED_ALONE, _GROWTH = 2, 3
 
 
@@ -32,18 +32,26 @@ def shrink(
     It stops short at a case that has the triggers of a `known` cause.
     """
     passed: set[str] = set()
+    # What the fault seems to need: at first the ops' own edges, and then what passing cases lack.
+    needed = {frozenset([e]) for step in signatures_of(function) for e in step - RULES.keys()}
     for _ in range(_MAX_ROUNDS):
-        if any(triggers <= edges_of(function) for triggers in known):
+        edges = edges_of(function)
+        if any(triggers <= edges for triggers in known):
             break
-        candidates = [f for f in simpler_than(function) if f.text() not in passed]
+        lost = {f: edges - edges_of(f) for f in simpler_than(function) if f.text() not in passed}
+        likely = [f for f, lack in lost.items() if not any(map(lack.issuperset, needed))]
         # Cases that share a run are all judged, and one of the simplest usually fails.
-        found = yield candidates[:_TRIED_FIRST], symptom
-        if found is None and len(candidates) > _TRIED_FIRST:
-            found = yield candidates[_TRIED_FIRST:], symptom
+        candidates = [*dict.fromkeys([*likely, *lost])]
+        found, cut = None, min(len(likely), _TRIED_FIRST)
+        for part in filter(None, (candidates[:cut], candidates[cut:])):
+            found = found or (yield part, symptom)
         if found is None:
             break
         function, site = found
-        passed.update(f.text() for f in candidates[: candidates.index(function)])
+        for f in candidates[: candidates.index(function)]:
+            passed.add(f.text())
+            needed.add(lost[f])
+        needed.discard(frozenset())
     return function, site
 
 
@@ -104,6 +112,9 @@ def _first_failing(
             judged.update((one.function, one) for one in some)
             # One of the simplest usually fails, and trying those first saves a bisection.
             size = 1 if place < _TRIED_ALONE - 1 else _GROWTH * (place + 1)
+            if any(one.is_culprit for one in some):
+                # Where cases spoil runs in another way, the next is likely to be as near.
+                size = len(some)
         if site := judged[function].faults().get(symptom):
             return function, site
     return None

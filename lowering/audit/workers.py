@@ -23,7 +23,7 @@ State = TypeVar("State")
 Result = TypeVar("Result")
 
 _GRACE_SECONDS = 1
-_TASKS_PER_COLLECTION = 8
+_TASKS_PER_COLLECTION = 16
 
 
 class Workers(Generic[State]):

@@ -40,18 +40,27 @@ class Solver:
     def __init__(self, timeout: float = 10.0) -> None:
         self.timeout = timeout
 
-    def find(self, conds: Sequence[Cond], *, small: bool = True, quick: bool = False) -> Answer:
+    def find(
+        self,
+        conds: Sequence[Cond],
+        *,
+        small: bool = True,
+        quick: bool = False,
+        hint: Model | None = None,
+    ) -> Answer:
         """A model of all `conds`, confirmed by evaluation. Put the goal last.
 
-        A `small` model is shrunk. A `quick` search gives up early and never calls z3.
+        A `small` model is shrunk. A `quick` search gives up early and never calls z3. A `hint`
+        is tried first.
         """
         members = _members(conds)
         if not members:
             return Answer(impossible=True) if members is None else Answer(Model({}))
-        key = (members, small, quick, self.timeout)
+        hint = hint if hint and hint.satisfies(members) else None
+        key = (members, small, quick, self.timeout, hint and frozenset(hint.values.items()))
         answer = _ANSWERS.get(key)
         if answer is None:
-            answer = _ANSWERS[key] = self._search(members, small, quick)
+            answer = _ANSWERS[key] = self._search(members, small, quick, hint)
         return answer
 
     def is_possible(self, conds: Sequence[Cond], *, quick: bool = False) -> bool | None:
@@ -71,11 +80,13 @@ class Solver:
         members = _members([*assumptions, negate(claim)])
         return members is None or Ranges().rule_out(members)
 
-    def _search(self, conds: tuple[Formula, ...], small: bool, quick: bool) -> Answer:
+    def _search(
+        self, conds: tuple[Formula, ...], small: bool, quick: bool, hint: Model | None
+    ) -> Answer:
         ranges = Ranges()
-        if ranges.rule_out(conds):
+        if not hint and ranges.rule_out(conds):
             return Answer(impossible=True)
-        found: Model | bool | None = guess(conds, ranges.atoms, 1)
+        found: Model | bool | None = hint or guess(conds, ranges.atoms, 1)
         if found is None:
             search = CaseSearch(conds, self.timeout, quick=quick)
             # On a busy machine the search may run out of time on what z3 answers at once.

@@ -138,6 +138,8 @@ class Proof:
         self._deferred: tuple[list[Callable[[], Cond]], ...] = ([], [], [])
         self._context: list[Cond] | None = None
         self._may_contradict = False
+        # What refutes the last claim tried under the lighter assumptions; it often does under all.
+        self._hint: Model | None = None
 
     def assume(self, text: str | None, cond: Callable[[], Cond], weight: Weight = LIGHT) -> None:
         """Most claims hold by their normal form alone, so `cond` is built only on demand."""
@@ -165,7 +167,10 @@ class Proof:
 
     def follows_at_once(self, claim: Cond, *premises: Cond) -> bool:
         known = [*self.assumed(LIGHT), self.premise, *premises]
-        return self.prover.solver.proves(known, self.resolved(claim), quick=True)
+        doubt = smt.negate(self.resolved(claim))
+        answer = self.prover.solver.find([*known, doubt], small=False, quick=True)
+        self._hint = answer.model
+        return answer.impossible
 
     def claim(
         self,
@@ -271,7 +276,7 @@ class Proof:
         goal = [self.resolved(cond) for cond in (smt.negate(self.trapped), self.premise, *conds)]
         solver, known = self.prover.solver, self.assumptions
         if not self.context():
-            return solver.find([*known, *goal], quick=quick)
+            return solver.find([*known, *goal], quick=quick, hint=self._hint)
         # The context may be what makes it easy, or what makes it hard.
         for is_quick in dict.fromkeys((True, quick)):
             for context in ((), self.context()):

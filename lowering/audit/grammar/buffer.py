@@ -53,6 +53,7 @@ class Buffer(NamedTuple):
     space: int = 0
     ranked: bool = True
 
+    @functools.lru_cache  # noqa: B019
     def __str__(self) -> str:
         space = f", {self.space}" if self.space else ""
         if not self.ranked:

@@ -78,11 +78,13 @@ def _write_subview(step: Step, f: Function) -> None:
 
 
 def _subview_edges(step: Step) -> Iterator[str]:
-    *_, steps, dropped = step.lists
+    _, sizes, steps, dropped = step.lists
     if ONE in dropped:
         yield "dropped dimension"
     if set(steps) - {ONE}:
         yield "step other than 1"
+    if any(size == ONE != stride for size, stride in zip(sizes, steps, strict=True)):
+        yield "step on a unit dimension"
 
 
 RULES["memref.subview"] = Rule(

@@ -1,6 +1,7 @@
 """Audit finds each planted fault and each known fault of MLIR, and nothing in a right tool."""
 
 import functools
+import gc
 import json
 import os
 import re
@@ -8,14 +9,19 @@ import shlex
 import sys
 
 import pytest
+from mlir import ir
 from support import planted
 from support.suites import run_lit
 from support.tools import MEMREF_OPT, need
 
 import lowering
 from lowering.audit import Baseline, Settings, audit
+from lowering.audit.batch import Batch
 from lowering.audit.bench import Bench
-from lowering.audit.plan import Dialect, Plan
+from lowering.audit.features import edges_of
+from lowering.audit.grammar import write
+from lowering.audit.marking import marked_module_of
+from lowering.audit.plan import Dialect, Plan, plainest
 from lowering.ir import bindings
 from lowering.report import Error, Kind, Status
 from lowering.verify import FunctionTool, Options, Outcome, Run, Tool
@@ -116,7 +122,8 @@ def test_the_report_does_not_depend_on_which_errors_a_tool_reports(reported):
     def report(reported):
         def lower(text):
             lines = enumerate(text.splitlines(), 1)
-            errors = [f"-:{n}:1: error: no" for n, line in lines if re.search(r"rank.*\?x", line)]
+            dynamic = re.compile(r"rank \S+ : memref<[\dx]*\?x").search
+            errors = [f"-:{n}:1: error: no" for n, line in lines if dynamic(line)]
             if errors:
                 raise Error(*errors[reported])
             return lowering.lower(text)
@@ -140,6 +147,65 @@ def test_a_rare_crash_is_shrunk_too():
     assert finding.count <= 4
     assert "memref<2xi96>" in finding.input
     assert finding.triggers == ("i96", "unusual element")
+
+
+def test_cases_like_a_rare_culprit_are_not_bisected_for():
+    class Rare(FunctionTool):
+        def run(self, text):
+            runs.append(text)
+            return Run(Outcome.CRASHED, summary="died") if crashes(text) else super().run(text)
+
+    def is_odd(function):
+        return "several dynamic sizes in a group" in edges_of(function)
+
+    crashes = re.compile(rb"expand_shape \S+ \[\[0, 1.*output_shape \[%arg\d, %arg\d").search
+    plan, runs = Plan(["memref.expand_shape"], 300, 0, Dialect(bindings.VERSION)), []
+    cases = [function for function in map(plan.swept, range(150)) if not is_odd(function)]
+    culprit = next(f for f in map(plan.swept, range(150)) if crashes(f.text().encode()))
+    cases[::20] = [write(culprit.case, plan.dialect) for _ in cases[::20]]
+    outcomes = Batch(Bench(Rare(lowering.lower), QUICK), [], is_first=False).judge(cases)
+    assert outcomes.tally.cases == {"refuted": len(cases[::20]), "proved": len(cases) - 8}
+    # One bisection of them all, one of the like cases, and then a run each.
+    assert len(runs) <= 9 + 4 + 8
+
+
+@pytest.mark.parametrize("fault", sorted(set(MINIMAL) - {"false_nuw", "device_leak"}))
+def test_a_case_of_one_op_gets_the_same_verdict_without_markers(fault):
+    ops = [f"memref.{op}" for op in planted.FAULTS[fault].ops]
+    plan = Plan(ops, 200, 0, Dialect(bindings.VERSION))
+    cases = [function for function in map(plan.swept, range(60)) if function]
+    assert marked_module_of(cases, marks_all=False).unmarked
+
+    def verdicts(marks_all):
+        bench, found, pending = Bench(Planted(fault), QUICK), {}, cases
+        bench.marks_all = marks_all
+        while pending:
+            some, pending = bench.advance(pending)
+            found |= {one.function: [(s.verdict, s.kind) for s in one.sites] for one in some}
+        return found
+
+    assert verdicts(False) == verdicts(True)
+
+
+@needs_22
+def test_a_tool_that_changes_what_is_returned_is_given_markers():
+    passes = ["--buffer-results-to-out-params=modify-public-functions", FINALIZE]
+    report = audit(Tool([need("mlir-opt-22"), *passes]), Settings(["alloc"], 4))
+    assert report.summary["proved"] == 4
+
+
+def test_a_finished_check_frees_its_context_with_no_collection():
+    ops = ["memref.reshape", "memref.transpose", "memref.copy"]
+    plan = Plan(ops, 90, 0, Dialect(bindings.VERSION))
+    cases, bench = [plan[n] for n in range(90)], Bench(Tool([MEMREF_OPT]), QUICK)
+    gc.collect()
+    gc.disable()
+    try:
+        before = ir.Context._get_live_count()
+        assert bench.attempt(cases).failure is None
+        assert ir.Context._get_live_count() == before
+    finally:
+        gc.enable()
 
 
 def test_a_stray_access_is_reported_alike_however_it_ends():

@@ -76,6 +76,12 @@ def test_every_op_has_cases_and_some_are_chains():
     assert max(len(function.case.steps) for function in cases()) == 4
 
 
+def test_no_random_case_repeats_one_of_the_sweep():
+    plan = Plan(["memref.rank"], 1000, 0, OURS)
+    swept = {function.text() for function in map(plan.swept, range(1000)) if function}
+    assert swept.isdisjoint(plan[number].text() for number in range(len(swept), 1000))
+
+
 def test_the_sweep_has_each_edge_in_each_position():
     plan = Plan(["memref.alloca"], 10_000, 0, Dialect(bindings.VERSION))
     sweep = list(filter(None, map(plan.swept, range(plan.count))))
