@@ -26,6 +26,7 @@ _SMALL_BATCH, _LARGE_BATCH, _BATCHES_WANTED = 500, 1000, 12
 # Batches run in rounds of growing length, and each round knows what spoiled those before it. The
 # rounds do not depend on the number of jobs, and so neither does the report.
 _FIRST_ROUND, _ROUND_GROWTH, _LONGEST_ROUND = 2, 8, 512
+_CASES_KEPT = 10_000
 _ALIASES = {"memref.global": "memref.get_global"}
 
 
@@ -121,7 +122,7 @@ def _judge_all(
     plan, outcomes, done = workers.state.plan, Outcomes(), 0
     for round_, batches in enumerate(_rounds(plan, numbers)):
         if round_ == 1:
-            # By now the whole sweep is made, and new workers inherit it.
+            # New workers inherit the cases that were made during the first round.
             workers.stop()
         if outcomes.gave_up:
             outcomes.tally.cases[SET_ASIDE] += len(numbers) - done
@@ -130,7 +131,9 @@ def _judge_all(
             results: dict[int, Outcomes] = {}
             halves = []
             tasks = [(batch, outcomes.spoilers, round_ == 0) for batch in batches]
-            for index, result in workers.run(_judge, tasks, lambda: plan.swept(plan.count)):
+            for index, result in workers.run(
+                _judge, tasks, lambda: plan.keep(numbers[:_CASES_KEPT])
+            ):
                 batch = batches[index]
                 if result is None and len(batch) > 1:
                     halves += [batch[: len(batch) // 2], batch[len(batch) // 2 :]]

@@ -35,13 +35,19 @@ class Plan:
         swept = _interleaved(_sweep(op, dialect, self._seen) for op in self.ops)
         self._rest_of_sweep = itertools.islice(swept, int(count * _SWEEP_SHARE + 0.5))
         self._sweep: list[Function] = []
+        self._kept: dict[int, Function] = {}
         lowered = [op for op in self.ops if op not in left] or self.ops
         self._weighted = [op for op in lowered for _ in range(RULES[op].weight)]
         self._followers = [op for op in self._weighted if not RULES[op].allocates]
         self._views = [op for op in self._followers if RULES[op].is_view]
 
     def __getitem__(self, number: int) -> Function:
-        return self.swept(number) or self._drawn(number)
+        return self._kept.get(number) or self.swept(number) or self._drawn(number)
+
+    def keep(self, numbers: Iterable[int]) -> None:
+        """Make the whole sweep and these cases now, for processes that are yet to be forked."""
+        self.swept(self.count)
+        self._kept = self._kept or {number: self[number] for number in numbers}
 
     def swept(self, number: int) -> Function | None:
         """A case of the sweep, which is made in order and only as far as it is asked for."""
@@ -65,11 +71,14 @@ class Plan:
 
     def place(self, number: int) -> int:
         """A key that sorts cases by their op: slow chains first, and quick allocations last."""
-        if (function := self.swept(number)) is None:
+        if (function := self._kept.get(number) or self.swept(number)) is None:
             op, is_chain, _ = self._start(number)
-            return -len(self.ops) if is_chain else -self.ops.index(op)
-        # Those that the tool should refuse need a run of their own, so they go together.
-        return 1 if function.oversize else -self.ops.index(function.case.steps[0].op)
+        elif function.oversize:
+            # Those that the tool should refuse need a run of their own, so they go together.
+            return 1
+        else:
+            op, is_chain = function.case.steps[0].op, len(function.case.steps) > 1
+        return -len(self.ops) if is_chain else -self.ops.index(op)
 
     def _start(self, number: int) -> tuple[str, bool, RandomChoices]:
         """The first op of a random case, and whether others follow it."""

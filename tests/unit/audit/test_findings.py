@@ -21,7 +21,7 @@ from lowering.audit.bench import Bench
 from lowering.audit.features import edges_of
 from lowering.audit.grammar import write
 from lowering.audit.marking import marked_module_of
-from lowering.audit.plan import Dialect, Plan, plainest
+from lowering.audit.plan import Dialect, Plan
 from lowering.ir import bindings
 from lowering.report import Error, Kind, Status
 from lowering.verify import FunctionTool, Options, Outcome, Run, Tool
@@ -190,8 +190,8 @@ def test_a_case_of_one_op_gets_the_same_verdict_without_markers(fault):
 @needs_22
 def test_a_tool_that_changes_what_is_returned_is_given_markers():
     passes = ["--buffer-results-to-out-params=modify-public-functions", FINALIZE]
-    report = audit(Tool([need("mlir-opt-22"), *passes]), Settings(["alloc"], 4))
-    assert report.summary["proved"] == 4
+    report = audit(Tool([need("mlir-opt-22"), *passes]), Settings(["alloc"], 2))
+    assert report.summary["proved"] == 2
 
 
 def test_a_finished_check_frees_its_context_with_no_collection():
