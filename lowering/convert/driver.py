@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import gc
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from mlir import ir
@@ -23,6 +23,9 @@ Work = list[tuple[ir.Operation, str]]
 Replacements = list[tuple[ir.Value, Lowered]]
 
 _PRE_ORDER, _ADVANCE = ir.WalkOrder.PRE_ORDER, ir.WalkResult.ADVANCE
+_PORTION = 64
+# What these ops become, or the order of their helpers, depends on the rest of their function.
+_LOWERED_ALONE = "gpu.", "memref.generic_atomic_rmw"
 
 
 class Problem(NamedTuple):
@@ -37,9 +40,8 @@ def lower_ops(roots: Iterable[ir.Operation], options: Options, targets: Targets)
     was_collecting = gc.isenabled()
     gc.disable()
     try:
-        # A function at a time keeps the working set small, which is a good part of the speed.
-        for root in top_level_ops(roots):
-            if work := driver.collect(root):
+        for work in driver.portions(top_level_ops(roots)):
+            if work:
                 driver.lower(work)
     finally:
         if was_collecting:
@@ -56,14 +58,27 @@ class _Driver:
         self._returns: Work = []
         # For each op name: where such ops are collected, if they are.
         self._lists: dict[str, Work | None] = {"func.return": self._returns}
-        self._has_met_gpu_ops = False
+        self._may_group = True
 
-    def collect(self, root: ir.Operation) -> Work:
-        """The ops to lower, until the next call."""
-        self._work.clear()
-        self._returns.clear()
-        root.walk(self._visit, _PRE_ORDER)
-        return self._without_foreign_gpu_ops(self._work) if self._has_met_gpu_ops else self._work
+    def portions(self, roots: Iterable[ir.Operation]) -> Iterator[Work]:
+        """The ops to lower together: a function's, or those of a few small ones.
+
+        Both a small working set and long runs of one step are a good part of the speed.
+        """
+        work, visit = self._work, self._visit
+        for root in roots:
+            earlier = len(work)
+            root.walk(visit, _PRE_ORDER)
+            if not self._may_group or root.name != "func.func":
+                yield work[:earlier]
+                yield work[earlier:] if self._may_group else self._without_foreign(work[earlier:])
+            elif len(work) < _PORTION:
+                continue
+            else:
+                yield work
+            work.clear()
+            self._returns.clear()
+        yield work
 
     def _visit(self, op: ir.Operation) -> ir.WalkResult:
         name = op.name
@@ -72,12 +87,13 @@ class _Driver:
         except KeyError:
             is_wanted = name.startswith(("memref.", "gpu.")) and name not in TERMINATORS
             found = self._lists[name] = self._work if is_wanted else None
-            self._has_met_gpu_ops |= name.startswith("gpu.")
+            self._may_group &= not name.startswith(_LOWERED_ALONE)
         if found is not None:
             found.append((op, name))
         return _ADVANCE
 
-    def _without_foreign_gpu_ops(self, work: Work) -> Work:
+    def _without_foreign(self, work: Work) -> Work:
+        """Less the gpu ops that are not ours."""
         names = {name for _, name in work if name.startswith("gpu.")}
         self.b.gpu_order = {op: n for n, (op, name) in enumerate(work) if name in names}
         ours = names & RULES.keys()
@@ -90,7 +106,7 @@ class _Driver:
     def lower(self, work: Work) -> None:
         b = self.b
         lowered, scopes = b.lowered, b.scopes
-        b.returned = {value for op, _ in self._returns for value in op.operands}
+        returned = b.returned = {value for op, _ in self._returns for value in op.operands}
         # A new operand would change the hash of an op in `gpu_order`.
         replaces_at_once = not b.gpu_order
         waiting: list[tuple[ir.Operation, Site, Replacements | Deferred]] = []
@@ -130,11 +146,11 @@ class _Driver:
                 result = rest.finish()
                 rest = [] if result is None else [(op.result, result)]
             for old, new in rest:
-                if b.types.uses.is_used(old):
+                if old in returned or b.types.uses.is_used(old):
                     b.move_to(site)
                     old.replace_all_uses_with(self._stand_in(new, old.type))
             op.erase()
-        b.finish_function()
+        b.finish_portion()
 
     def _stand_in(self, lowered: Lowered, type: ir.Type) -> ir.Value:
         """A value of the source's type, for the ops that are not ours."""

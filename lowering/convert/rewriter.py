@@ -28,14 +28,14 @@ class Rewriter(Builder):
         self.lowered: dict[ir.Value, Lowered] = {}
         # Whether an allocated pointer is null, where the `null` policy has settled that.
         self.is_null: dict[ir.Value, bool] = {}
-        # What the function returns.
+        # What the functions being lowered return.
         self.returned: set[ir.Value] = set()
         # The gpu ops of the function, numbered in order.
         self.gpu_order: dict[ir.Operation, int] = {}
         self._static_layouts: dict[tuple[MemRefInfo, int], Layout] = {}
         self._integers: dict[ir.Attribute, list[int]] = {}
 
-    def finish_function(self) -> None:
+    def finish_portion(self) -> None:
         self.stack.release_loops(self)
         self.erase_markers()
         self.scopes.clear()

@@ -64,7 +64,7 @@ def _lower(
 ) -> _Printed | None:
     module = pipeline.parse(context, piece.source)
     block = body_of(module)
-    own, others = piece.split(module)
+    own, others, all_ops = piece.split(module)
     # A value at the top level could be used in another slice.
     if not own or any(len(op.results) for op in (*own, *others)):
         return None
@@ -80,6 +80,9 @@ def _lower(
         op.attributes["sym_name"].value: _indented(printing.render(op.operation, _LOCAL))
         for op in added
     }
+    # The source defines it, and only the whole module can say what that means.
+    if not piece.left_out.isdisjoint(map(str.encode, helpers)):
+        return None
     for op in (*added, *others):
         elsewhere.append(op)
     # Erasing it would take time that a process which is about to exit can save.
@@ -93,8 +96,7 @@ def _lower(
     if not aliases.are_affine(text[:start]) or (start and b"#" in text[start:body_start]):
         return None
     body = text[body_start : text.rindex(b"}")]
-    counts = len(own), len(own) + len(others)
-    return _Printed(helpers, text[:start], text[start:body_start], body, *counts)
+    return _Printed(helpers, text[:start], text[start:body_start], body, len(own), all_ops)
 
 
 def _indented(text: bytes) -> bytes:

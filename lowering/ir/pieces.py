@@ -1,12 +1,12 @@
-"""Cuts a module's text into pieces that parse on their own, each with all of the symbols.
+"""Cuts a module's text into pieces that parse on their own, each with the symbols that it needs.
 
 The layout of the text only suggests where to cut. MLIR's parser then confirms it.
 """
 
 from __future__ import annotations
 
-import itertools
 import re
+from typing import NamedTuple
 
 from mlir import ir
 
@@ -15,8 +15,10 @@ from lowering.ir.walk import body_of
 
 _OP_START = rb'"?(?:func\.func|llvm\.func|(?:builtin\.|gpu\.)?module)\b'
 _INDENTS = b"", b"  ", b"    ", b"\t"
-_FUNCTION_LINE = re.compile(rb"func\.func .*\{(?=\r?\n)")
-_START, _END = "__memref_piece_start", "__memref_piece_end"
+# A name is taken only from a line that cannot return an unranked memref, which matters to all.
+_FUNCTION_LINE = re.compile(rb"func\.func (?:[a-z ]*@([\w$.]+)\([^*!\n]*|.*)\{(?=\r?\n)")
+_SYMBOL = re.compile(rb"@([\w$.]+)")
+_START, _END, _LEFT_OUT = "__memref_piece_start", "__memref_piece_end", "memref_piece.left_out"
 
 
 def cuts(text: bytes, count: int) -> list[int]:
@@ -29,50 +31,98 @@ def cuts(text: bytes, count: int) -> list[int]:
     return [0, len(text)]
 
 
+class _Function(NamedTuple):
+    """Where a function's first line starts and ends, and where its last line starts and ends."""
+
+    start: int
+    body: int
+    closing: int
+    end: int
+    # `None` if it cannot be left out.
+    name: bytes | None
+
+
 class Piece:
-    """The text from `start` to `end` between two marks, with the functions around it emptied."""
+    """The text from `start` to `end` between two marks.
+
+    The functions around it are emptied, or left out if nothing that remains names them.
+    """
 
     def __init__(self, text: bytes, start: int, end: int) -> None:
         self._is_first, self._is_last = start == 0, end == len(text)
-        before = b"" if self._is_first else _emptied(text[:start]) + _mark(_START)
-        after = b"" if self._is_last else _mark(_END) + _emptied(text[end:])
+        sides = [(side, _functions_in(side)) for side in (text[:start], text[end:])]
+        self.left_out: set[bytes | None] = set()
+        # In quotes, a name can be spelt in other ways.
+        if b'@"' not in text and b"sym_name" not in text:
+            rest = b"".join([text[start:end], *(_between(*side) for side in sides)])
+            names = {function.name for _, functions in sides for function in functions}
+            self.left_out = names - {None, *_SYMBOL.findall(rest)}
+        before, after = (_reduced(*side, self.left_out) for side in sides)
+        before += b"" if self._is_first else _mark(_START)
+        after = b"" if self._is_last else _mark(_END) + after
         self.source = Source(before + text[start:end] + after)
 
-    def split(self, module: ir.Operation) -> tuple[list[ir.Operation], list[ir.Operation]]:
-        """The parsed module's ops in the piece, and the others. The marks are erased.
+    def split(self, module: ir.Operation) -> tuple[list[ir.Operation], list[ir.Operation], int]:
+        """The parsed module's ops in the piece, the others, and how many the whole text has.
 
-        There are none of either if a cut fell inside an op.
+        The marks are erased. There are no ops if a cut fell inside one.
         """
         ops = [op.operation for op in body_of(module).operations]
-        marks = {
-            op.attributes["sym_name"].value: n
-            for n, op in enumerate(ops)
-            if op.name == "builtin.module" and "sym_name" in op.attributes
-        }
+        modules = [(n, op.attributes) for n, op in enumerate(ops) if op.name == "builtin.module"]
+        marks = {given["sym_name"].value: n for n, given in modules if "sym_name" in given}
         start = -1 if self._is_first else marks.get(_START)
         end = len(ops) if self._is_last else marks.get(_END)
         if start is None or end is None:
-            return [], []
+            return [], [], 0
+        more = sum(given[_LEFT_OUT].value - 1 for _, given in modules if _LEFT_OUT in given)
         for mark in {start, end} - {-1, len(ops)}:
             ops[mark].erase()
-        return ops[start + 1 : end], ops[: max(start, 0)] + ops[end + 1 :]
+        own, others = ops[start + 1 : end], ops[: max(start, 0)] + ops[end + 1 :]
+        return own, others, len(own) + len(others) + more
 
 
 def _mark(name: str) -> bytes:
     return f"\nmodule @{name} {{}}".encode()
 
 
-def _emptied(text: bytes) -> bytes:
-    """Without the bodies of those functions that end on a line indented as their first is."""
-    lines = [match.span() for match in _FUNCTION_LINE.finditer(text)]
-    kept, resume = [], 0
-    for (start, body), (following, _) in itertools.pairwise([*lines, (len(text), 0)]):
+def _functions_in(text: bytes) -> list[_Function]:
+    """Those that end on a line indented as their first is."""
+    lines, found = list(_FUNCTION_LINE.finditer(text)), []
+    for line, following in zip(lines, [*map(re.Match.start, lines[1:]), len(text)], strict=False):
+        start, body = line.span()
         indent = text[text.rfind(b"\n", 0, start) + 1 : start]
-        if not indent.strip() and (end := _end_of_body(text, body, following, indent)):
-            kept.append(text[resume:body])
-            resume = end
-    # A public function must have a body, and this one suits any signature.
-    return b"\nllvm.unreachable".join([*kept, text[resume:]])
+        if not indent.strip() and (closing := _end_of_body(text, body, following, indent)):
+            end = closing + len(indent) + 2
+            name = line[1] if text[end : end + 1] in b"\r\n" else None
+            found.append(_Function(start, body, closing, end, name))
+    return found
+
+
+def _between(text: bytes, functions: list[_Function]) -> bytes:
+    starts, ends = [f.start for f in functions], [f.end for f in functions]
+    return b"".join(map(text.__getitem__, map(slice, [0, *ends], [*starts, None])))
+
+
+def _reduced(text: bytes, functions: list[_Function], left_out: set[bytes | None]) -> bytes:
+    """With an empty module, which counts them, for each run of functions that are left out."""
+    kept, resume, run = [], 0, 0
+    for start, body, closing, end, name in functions:
+        gap, is_left_out = text[resume:start], name in left_out
+        if run and (gap.strip() or not is_left_out):
+            kept.append(_counter(run))
+            run = 0
+        if is_left_out:
+            kept.append(gap.strip() and gap)
+            resume, run = end, run + 1
+        else:
+            # A public function must have a body, and this one suits any signature.
+            kept += [gap, text[start:body], b"\nllvm.unreachable"]
+            resume = closing
+    return b"".join([*kept, _counter(run) if run else b"", text[resume:]])
+
+
+def _counter(count: int) -> bytes:
+    return f"\nmodule attributes {{{_LEFT_OUT} = {count}}} {{}}".encode()
 
 
 def _end_of_body(text: bytes, start: int, limit: int, indent: bytes) -> int | None:

@@ -7,6 +7,7 @@ from support.tools import INPUTS, MEMREF_OPT, run
 
 import lowering
 from lowering.convert import api, slices
+from lowering.ir import pieces
 
 
 def repeated(extra="", copies=2):
@@ -71,6 +72,9 @@ SLICED = {
     "a module each": "".join(f"module {{\n{part}}}\n" for part in repeated()),
     "aliases": "".join(repeated(AFFINE)),
     "a call across": CALLER + PLAIN + CALLEE,
+    "a quoted call across": CALLER.replace("@callee", '@"\\63allee"') + PLAIN + CALLEE,
+    "a call from what is not emptied": CALLER.replace("\n", " ") + f"\n{PLAIN}{CALLEE}",
+    "its own free, with a body": PLAIN + "  func.func @free(%p: !llvm.ptr) {\n    return\n  }\n",
     "its own malloc": PLAIN + "  func.func private @malloc(index) -> !llvm.ptr\n",
 }
 WHOLE = {
@@ -82,6 +86,7 @@ WHOLE = {
     "a value ahead": f"memref.dealloc %m : memref<i8>\n{PLAIN}%m = memref.alloc() : memref<i8>",
     "one nested module": f"module {{\nmodule {{\n{PLAIN}}}\n}}",
     "a long comment first": f"// {'x' * 4 * len(PLAIN)}\nmodule {{\n{PLAIN}}}",
+    "a helper's name": PLAIN + CALLEE.replace("@callee", "@__memref_check_size_1"),
     "a hidden symbol": PLAIN + HIDDEN,
     "a map on the module": f"module attributes {{a.b = affine_map<() -> (9)>}} {{\n{PLAIN}}}",
     "one line": PLAIN.replace("\n", " "),
@@ -112,6 +117,19 @@ def test_same_error(first, last, outputs):
             lowering.lower(first + PLAIN + last, jobs=jobs)
         messages.append(str(error.value))
     assert (messages[0], outputs) == (messages[1], [None])
+
+
+def test_an_unranked_result_in_another_slice_decides_what_malloc_takes(outputs):
+    type, narrow = "memref<*xf32>", lowering.Options(index_bitwidth=32)
+    text = f"{PLAIN}  func.func @last(%m: {type}) -> {type} {{\n    return %m : {type}\n  }}\n"
+    assert "@malloc(i32)" in lowering.lower(text, narrow, jobs=3)
+    assert None not in outputs
+
+
+def test_a_piece_has_only_the_functions_that_it_names():
+    unnamed = CALLEE.replace("@callee", "@unnamed")
+    piece = pieces.Piece((CALLER + unnamed + CALLEE).encode(), 0, len(CALLER) - 1)
+    assert re.findall(rb"func.func (@\w+)", piece.source.data) == [b"@caller", b"@callee"]
 
 
 def test_the_command():
