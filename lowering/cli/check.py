@@ -49,8 +49,8 @@ def run(argv: list[str]) -> int:
 
     from lowering.ir import bindings
 
-    bindings.skip_dialect_modules()
     command = importlib.import_module(f"lowering.cli.commands.{name.replace('-', '_')}")
     command.add_arguments(parsers[name])
     args = parsers[name].parse_intermixed_args(arguments, argparse.Namespace(tool=tool))
-    return int(command.run(args))
+    with bindings.generic_ops():
+        return int(command.run(args))

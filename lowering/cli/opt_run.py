@@ -31,8 +31,8 @@ Workspace = tuple[ir.Context, Targets]
 Outcome = tuple[bytes, list[Finding]]
 
 
+@bindings.generic_ops()
 def lower_file(args: argparse.Namespace) -> int:
-    bindings.skip_dialect_modules()
     job = _Job(args)
     source = Source.read(args.input)
     marker = args.split_input_file

@@ -76,6 +76,7 @@ def compile_source(
         return printing.render(module, style, input_bytes=len(source.data))
 
 
+@bindings.generic_ops()
 def lower(
     text: str | bytes,
     options: Options = _DEFAULTS,
@@ -145,6 +146,7 @@ _shared_targets = Targets()
 _shared_context = functools.cache(bindings.make_context)
 
 
+@bindings.generic_ops()
 def layout_of(
     type: str | ir.Type, dynamic_sizes: Sequence[int] | None = None, options: Options = _DEFAULTS
 ) -> TypeLayout:

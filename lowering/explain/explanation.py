@@ -47,6 +47,7 @@ class Explanation(NamedTuple):
     picture: str
 
 
+@bindings.generic_ops()
 def explain(
     type: str | ir.Type, sizes: Sequence[int] | None = None, *, index_bitwidth: int | None = None
 ) -> Explanation:

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+import contextlib
+import threading
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from mlir import ir
+from mlir._mlir_libs import _mlir
 
 from lowering.report import Error
 
@@ -48,15 +51,20 @@ def load_llvm_dialect(context: ir.Context) -> None:
     context.get_dialect_descriptor("llvm")
 
 
-def skip_dialect_modules() -> None:
+@contextlib.contextmanager
+def generic_ops() -> Iterator[None]:
     """Stop the bindings importing `mlir.dialects.*` whenever they meet an op or a type.
 
     We use only the generic API, and those modules take longer to import than a small file takes
-    to lower. This changes the whole process, so only the commands call it.
+    to lower. This is a setting of the process, so it is left alone if another thread could see it.
     """
-    from mlir._mlir_libs import _mlir
-
-    _mlir.globals.dialect_search_modules = []
+    searched = _mlir.globals.dialect_search_modules
+    if threading.active_count() == 1:
+        _mlir.globals.dialect_search_modules = []
+    try:
+        yield
+    finally:
+        _mlir.globals.dialect_search_modules = searched
 
 
 def require_22(feature: str) -> None:

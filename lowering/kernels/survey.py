@@ -38,6 +38,7 @@ class KernelReport(NamedTuple):
         return Status.of(findings=bool(self.findings), undecided=bool(self.undecided))
 
 
+@bindings.generic_ops()
 def kernel_args(
     source: Source | str | bytes,
     target: str | None = None,

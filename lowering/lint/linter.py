@@ -74,6 +74,7 @@ class Report(NamedTuple):
 DEFAULTS = Options()
 
 
+@bindings.generic_ops()
 def lint(source: Source | str | bytes, options: Options = DEFAULTS) -> Report:
     """Check MLIR text or bytecode. Raises `Error` for bad input or options."""
     options.validate()

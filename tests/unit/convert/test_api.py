@@ -1,8 +1,11 @@
 """The Python API."""
 
+import sys
+
 import pytest
 from mlir import ir
 from mlir.passmanager import PassManager
+from support.tools import run
 
 import lowering
 from lowering.ir import bindings
@@ -78,3 +81,15 @@ def test_long_chains_and_deep_nests_need_no_deep_recursion():
     text += f"%a = memref.alloca() : memref<f32>\n{'}' * 900}\nreturn %m3000 : memref<4xf32>\n}}"
     lowered = lowering.lower(text)
     assert (lowered.count("llvm.insertvalue"), lowered.count("stackrestore")) == (5, 1)
+
+
+def test_lowering_text_imports_no_dialect_module_and_leaves_the_bindings_as_they_were():
+    script = """if True:
+        import sys, lowering
+        text = "func.func @f() { %0 = memref.alloca() : memref<f32> return }"
+        lowering.lower(text)
+        print([name for name in sys.modules if name.startswith("mlir.dialects")])
+        from mlir import ir
+        print(type(ir.Module.parse(text, ir.Context()).body.operations[0]).__name__)
+    """
+    assert run(sys.executable, "-c", script).stdout.split() == ["[]", "FuncOp"]
