@@ -30,6 +30,7 @@ class _Printed(NamedTuple):
     # The top-level ops of the source that are in the slice, and those that it saw in all.
     own_ops: int
     all_ops: int
+    seconds: dict[str, float]
 
 
 def lower_in_slices(
@@ -47,7 +48,8 @@ def lower_in_slices(
         except Error:
             return None
 
-    parts = map_forked(lower_slice, len(cuts) - 1)
+    # A child need not free its IR.
+    parts = map_forked(lower_slice, len(cuts) - 1, here=0)
     # A slice that missed an op took it for part of a function's body.
     if parts is None or {part.all_ops for part in parts} != {sum(part.own_ops for part in parts)}:
         return None
@@ -55,6 +57,7 @@ def lower_in_slices(
     for name, text in (item for part in parts for item in part.added.items()):
         if RENAMED in name or aliases.may_be_affine(text) or added.setdefault(name, text) != text:
             return None
+    pipeline.seconds = parts[0].seconds
     definitions, bodies = aliases.merged([(part.alias_definitions, part.body) for part in parts])
     return b"".join([definitions, parts[0].module_line, *added.values(), *bodies, b"}\n\n"])
 
@@ -96,7 +99,9 @@ def _lower(
     if not aliases.are_affine(text[:start]) or (start and b"#" in text[start:body_start]):
         return None
     body = text[body_start : text.rindex(b"}")]
-    return _Printed(helpers, text[:start], text[start:body_start], body, len(own), all_ops)
+    return _Printed(
+        helpers, text[:start], text[start:body_start], body, len(own), all_ops, pipeline.seconds
+    )
 
 
 def _indented(text: bytes) -> bytes:

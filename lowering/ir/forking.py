@@ -24,8 +24,8 @@ def spread(work: Callable[[int], T], count: int, jobs: int) -> Iterable[T]:
     return map(work, range(count))
 
 
-def map_forked(work: Callable[[int], T | None], count: int) -> list[T] | None:
-    """`work(0)` here and the rest in children; `None` if any gives `None` or dies.
+def map_forked(work: Callable[[int], T | None], count: int, here: int = 1) -> list[T] | None:
+    """The first `here` of `work(0)` and up here, and the rest in children; `None` if any fails.
 
     Results are pickled. `multiprocessing` would take longer to start than this saves.
     """
@@ -33,10 +33,10 @@ def map_forked(work: Callable[[int], T | None], count: int) -> list[T] | None:
 
     children = {}
     # A child that collected an inherited MLIR context would wait for ever on its threads.
-    if count > 1:
+    if count > here:
         gc.freeze()
     try:
-        for number in range(1, count):
+        for number in range(here, count):
             reading, writing = os.pipe()
             if (child := os.fork()) == 0:
                 try:
@@ -46,7 +46,7 @@ def map_forked(work: Callable[[int], T | None], count: int) -> list[T] | None:
                     os._exit(0)
             os.close(writing)
             children[child] = open(reading, "rb")  # noqa: SIM115
-        results = [work(0)]
+        results = [*map(work, range(here))]
         try:
             results += [pickle.load(pipe) for pipe in children.values()]
         except (EOFError, pickle.UnpicklingError):
@@ -54,7 +54,7 @@ def map_forked(work: Callable[[int], T | None], count: int) -> list[T] | None:
         finished = [result for result in results if result is not None]
         return finished if len(finished) == count else None
     finally:
-        if count > 1:
+        if count > here:
             gc.unfreeze()
         for child, results_pipe in children.items():
             results_pipe.close()
