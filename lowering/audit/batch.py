@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from lowering.audit.bench import Bench, Judged, Symptom, is_hang, symptom_of
-from lowering.audit.features import signatures_of, traits_of
+from lowering.audit.features import oddest_step, signatures_of, traits_of
 from lowering.audit.grammar import RULES, Case, Function
 from lowering.audit.shrink import search, shrink, triggers_of
 from lowering.audit.table import NOT_LOWERED, SET_ASIDE, Tally
@@ -147,7 +147,7 @@ class Batch:
         window = self._windows.get(pool, 1 if isinstance(pool, Spoiler) else len(functions))
         alike = list(itertools.islice((f for f in waiting if self._pool_of(f) == pool), window))
         conflicts = len(self._bench.conflicts)
-        some, _ = self._bench.advance(alike)
+        some, _ = self._bench.advance(alike, in_any_order=pool is None)
         self._ahead.update((judged.function, judged) for judged in some)
         culprits = [judged.function for judged in some if judged.is_culprit]
         if len(self._bench.conflicts) > conflicts:
@@ -157,9 +157,7 @@ class Batch:
         elif not culprits:
             self._windows[pool] = min(window * (_SUSPECT_GROWTH if pool else 2), len(functions))
         elif not pool:
-            for function in culprits:
-                # Of a chain's steps, the oddest is the likeliest, and then the last.
-                self._suspect_steps.append(max(signatures_of(function)[::-1], key=len))
+            self._suspect_steps += map(oddest_step, culprits)
         elif len(culprits) == 1:
             # The next culprit is likely to be about as far off as this one was.
             distance = alike.index(culprits[0])

@@ -9,6 +9,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
+from lowering.audit.features import oddest_step
 from lowering.audit.grammar import Function
 from lowering.audit.marking import marked_module_of, module_of
 from lowering.ir import bindings
@@ -145,7 +146,9 @@ class Bench:
     def alone(self, function: Function, *, patient: bool = False) -> Judged:
         return self._judge_alone(function, self.attempt([function], patient=patient))
 
-    def advance(self, pending: Sequence[Function]) -> tuple[list[Judged], list[Function]]:
+    def advance(
+        self, pending: Sequence[Function], *, in_any_order: bool = False
+    ) -> tuple[list[Judged], list[Function]]:
         """Judge the cases that the tool's errors point at, or else all up to the first culprit.
 
         The others are still pending.
@@ -156,10 +159,12 @@ class Bench:
         if len(pending) > 1 and (refused := self._refused(pending, whole)):
             return list(refused.values()), [f for n, f in enumerate(pending) if n not in refused]
         judged: list[Judged] = []
+        pending, shares = _by_kind(pending) if in_any_order else (pending, range(len(pending) + 1))
         # The shortest stretch that was seen to fail, and the part of it not yet seen to pass.
         failed, first, start, end = whole, 0, 0, len(pending)
         while end - start > 1:
-            middle = (start + end) // 2
+            half = (shares[start] + shares[end]) / 2
+            middle = max(bisect.bisect(shares, half, start, end) - 1, start + 1)
             attempt = self.attempt(pending[start:middle])
             if attempt.failure is not None:
                 failed, first, end = attempt, start, middle
@@ -236,6 +241,19 @@ def failure_on_anything(run: Run) -> Site | None:
     message = f"even with no memref in its input, the tool prints no lowered module: {problem}"
     fields = (message, Kind.INVALID_OUTPUT, "a lowered module", problem)
     return Site("", "", Position(""), Verdict.REFUTED, *fields, cause="no module")
+
+
+def _by_kind(functions: Sequence[Function]) -> tuple[Sequence[Function], Sequence[float]]:
+    """The cases with the rarest kinds first, and how much of the suspicion lies before each.
+
+    Each kind has an equal share, since a fault that is found this late is one of a rare kind.
+    """
+    kinds: dict[frozenset[str], list[Function]] = {}
+    for function in functions:
+        kinds.setdefault(oddest_step(function), []).append(function)
+    groups = sorted(kinds.values(), key=len)
+    shares = itertools.accumulate((1 / len(group) for group in groups for _ in group), initial=0)
+    return [function for group in groups for function in group], list(shares)
 
 
 def _was_handed_back(alone: Judged, batch: Attempt) -> bool:

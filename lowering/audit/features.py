@@ -23,6 +23,11 @@ def signatures_of(function: Function) -> list[frozenset[str]]:
     return [frozenset([step.op, *RULES[step.op].edges(step)]) for step in function.case.steps]
 
 
+def oddest_step(function: Function) -> frozenset[str]:
+    """The signature of the step that is likeliest to spoil a run; of equals, the last."""
+    return max(signatures_of(function)[::-1], key=len)
+
+
 def traits_of(function: Function) -> frozenset[str]:
     """Its edges, and the plain or exact facts that a trigger may also depend on."""
     traits = set(_edges(function))
