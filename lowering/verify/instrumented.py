@@ -13,13 +13,13 @@ from lowering.ir.target import Target
 from lowering.ir.types import UnsupportedError, memref_of
 from lowering.report import Error, Kind, Verdict
 from lowering.verify import failures, instrument, marked, pairing
+from lowering.verify.between import check_between_sites
 from lowering.verify.cases import Verdicts
-from lowering.verify.decide import Judgement, fault, unknown
+from lowering.verify.decide import Judgement, fault
 from lowering.verify.isolate import can_isolate, isolated
 from lowering.verify.lowered import Lowered, parse_lowered
 from lowering.verify.machine.program import Program
-from lowering.verify.options import Options
-from lowering.verify.proof import Habit, Prover
+from lowering.verify.outlines import MAX_SITES_PAIRED
 from lowering.verify.session import Session
 from lowering.verify.sites import Scope, SourceSite
 from lowering.verify.tool import Outcome, Run, Tool
@@ -27,8 +27,6 @@ from lowering.verify.tool import Outcome, Run, Tool
 _BEGIN = instrument.BEGIN.encode()
 _BEGIN_CALL = b"call @%s(" % _BEGIN
 _MAX_ISOLATED_RUNS = 64
-# Pairing as well doubles the time.
-_MAX_SITES_PAIRED = 1000
 _PROBE = """func.func @width(%m: memref<?xi8>, %i: index) -> i8 {
   %v = memref.load %m[%i] : memref<?xi8>
   return %v : i8
@@ -45,6 +43,8 @@ def check_tool(session: Session, tool: Tool) -> None:
             session.verdicts = _in_isolation(session, tool, others)[1] | excessive
             session.note("a rank is over the limit, so ops were checked in functions of their own")
         return
+    if len(session.sites) > MAX_SITES_PAIRED:
+        session.prover.outlines = {}
     run, text = _attempt(session, tool)
     if run.outcome is Outcome.FINISHED:
         _second_chance(session, tool)
@@ -83,13 +83,9 @@ def _attempt(
     session: Session, tool: Tool, disguise: instrument.Disguise | None = None
 ) -> tuple[Run, bytes]:
     """Run the tool on the marked source, and judge its output if it finishes."""
-    markers, session.unmarked = instrument.Markers(session.context, disguise), {}
-    for scope in session.scopes:
-        if sites := [site for site in scope.sites if site.function]:
-            markers.add(scope, sites)
-            session.instrumented = True
-    text = instrument.as_tool_input(session.module.operation, len(session.source.data))
-    markers.remove()
+    session.unmarked = {}
+    session.instrumented |= any(site.function for site in session.sites)
+    text = session.marked(disguise)
     return _judge_run(session, tool, text, tool.run(text), disguise)
 
 
@@ -107,7 +103,7 @@ def _judge_run(
                 session.note("memrefs are passed as bare pointers")
                 return _attempt(session, tool, _as_descriptors(session, lowered))
         if session.instrumented:
-            _check_between_sites(session, text, lowered)
+            check_between_sites(session, text, lowered, disguise)
             session.note("the input was instrumented: calls around each op show its values")
     return run, text
 
@@ -154,38 +150,6 @@ def _judge(session: Session, lowered: Lowered) -> None:
     opened = lowered.source.data.count(_BEGIN_CALL) + len(session.unmarked)
     is_inlined = len(own) < len(owners) or opened != sum(bool(s.function) for s in session.sites)
     session.judge_functions(lowered, judge, functions if is_inlined else own)
-
-
-def _check_between_sites(session: Session, text: bytes, lowered: Lowered) -> None:
-    """Pair the marked input with the output, to see what happens outside the markers."""
-    if not session.options.isolate_failures or session.is_part:
-        return
-    if len(session.sites) > _MAX_SITES_PAIRED:
-        session.note(f"with over {_MAX_SITES_PAIRED} sites, the code between them is not checked")
-        return
-    if any(judgement.kind for judgement in session.verdicts.values()):
-        return
-    whole = Session(Source(text), session.options, None, session)
-    # Only its refutations count, and those are found quickly.
-    whole.prover = Prover(
-        Options(session.options.assume, solver_timeout=min(session.options.solver_timeout, 0.3))
-    )
-    pairing.check_pair(
-        whole, Lowered(lowered.source, lowered.module, whole.scopes, session.options)
-    )
-    session.prover.habits |= {h for h in whole.prover.habits if h[0] is Habit.PASSES_WRONG}
-    for number, judgement in whole.verdicts.items():
-        is_fault = judgement.kind and judgement.kind is not Kind.NOT_LOWERED
-        if is_fault or judgement.message in pairing.SUSPICIONS:
-            session.verdicts[number] = judgement
-        elif judgement.verdict is not Verdict.PROVED and judgement is not pairing.NOT_REACHED:
-            if (
-                number not in session.verdicts
-                and session.sites[number].function in session.surviving
-            ):
-                # The source reaches it, so it is not dead code that the tool could drop.
-                session.verdicts[number] = unknown("it is not in the output")
-            session.note("some code between the sites could not be checked")
 
 
 def _as_descriptors(session: Session, lowered: Lowered | None) -> instrument.Disguise:

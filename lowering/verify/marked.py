@@ -5,7 +5,7 @@ A site that is all that its function does needs none: the entry and the return s
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from mlir import ir
@@ -23,6 +23,7 @@ from lowering.verify.machine.effects import hand_over
 from lowering.verify.machine.events import Effect, Event, flattened
 from lowering.verify.machine.program import Program
 from lowering.verify.machine.state import Origin
+from lowering.verify.outlines import Outline, outline_of
 from lowering.verify.proof import Proof, Prover, RankNeeded, discard
 from lowering.verify.rules import apply_rule
 from lowering.verify.rules.views import Free
@@ -48,7 +49,9 @@ def judge_function(
 
     def run(pins: Mapping[Origin, int]) -> tuple[cases.Verdicts, cases.Wanted]:
         reader = _Reader(prover, Machine(program, pins), sites, unmarked)
-        reader.run(scope.symbols.get(name), program.symbols[name])
+        outline = reader.run(scope.symbols.get(name), program.symbols[name])
+        if prover.outlines is not None and not pins:
+            prover.outlines[scope.path, name] = outline()
         return reader.verdicts, reader.wanted
 
     return cases.by_ranks(prover, run)
@@ -71,7 +74,7 @@ class _Reader:
         self._arguments: dict[ir.Value, Any] = {}
         self._left_behind: dict[smt.Atom, str] = {}
 
-    def run(self, before: ir.Operation | None, after: ir.Operation) -> None:
+    def run(self, before: ir.Operation | None, after: ir.Operation) -> Callable[[], Outline]:
         machine = self._machine
         arguments, source = conventions.enter(machine, before, after)
         if before is not None and source is not None:
@@ -83,6 +86,7 @@ class _Reader:
             end = hand_over(machine, after, returned)
             self.verdicts[site.number] = self._judge(site, entry, machine.events[:-1], end, ())
         discard(self._begun, machine)
+        return lambda: outline_of(arguments, machine.events, returned or (), self._sites)
 
     def _read(self, events: Sequence[Event], loops: tuple[Event, ...]) -> None:
         start, opening = 0, None

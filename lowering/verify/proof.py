@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import enum
-from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Hashable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from mlir import ir
@@ -69,6 +69,8 @@ class Prover:
         self.assumptions: dict[str, None] = {}
         self.queries: list[str] = []
         self.habits: set[tuple[Habit, str]] = set()
+        # By module and function, what it does outside its sites; `None` if that is not wanted.
+        self.outlines: dict[tuple[tuple[str, ...], str], Hashable] | None = None
         # A rank has been fixed, so that an op may have no valid input in this case.
         self.is_in_case = False
 

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
+from typing import Any
 
 from mlir import ir
 
@@ -15,10 +16,12 @@ from lowering.ir.types import UnsupportedError
 from lowering.report import Kind, Position, Verdict
 from lowering.verify.cases import Verdicts
 from lowering.verify.decide import Judgement, decide, not_lowered, unknown, worse
+from lowering.verify.instrument import Disguise, Markers, as_tool_input
 from lowering.verify.lowered import Lowered
 from lowering.verify.machine import Machine
 from lowering.verify.machine.program import Program, symbol_name
 from lowering.verify.options import Options
+from lowering.verify.outlines import Name
 from lowering.verify.proof import Habit, Proof, Prover
 from lowering.verify.results import Report, Site
 from lowering.verify.rules import apply_rule
@@ -77,6 +80,17 @@ class Session:
     def position(self, site: SourceSite) -> Position:
         return self.source.position(site.op.location)
 
+    def marked(self, disguise: Disguise | None, only: Container[Name] | None = None) -> bytes:
+        """The source with markers around its sites, or around those of `only` some functions."""
+        markers = Markers(self.context, disguise)
+        for scope in self.scopes:
+            sites = [s for s in scope.sites if only is None or (scope.path, s.function) in only]
+            if sites := [site for site in sites if site.function]:
+                markers.add(scope, sites)
+        text = as_tool_input(self.module.operation, len(self.source.data))
+        markers.remove()
+        return text
+
     def fail_all(self, judgement: Judgement) -> None:
         if self.sites:
             self.verdicts.update(dict.fromkeys(range(len(self.sites)), judgement))
@@ -93,7 +107,7 @@ class Session:
         prover, jobs = self.prover, self._job_count(len(functions))
         known = len(prover.queries)
 
-        def work(job: int) -> tuple[Verdicts, list[str], list[str], set[tuple[Habit, str]]]:
+        def work(job: int) -> tuple[Verdicts, list[str], list[str], set[tuple[Habit, str]], Any]:
             verdicts: Verdicts = {}
             share = functions[len(functions) * job // jobs : len(functions) * (job + 1) // jobs]
             for done, (scope, program, name) in enumerate(share, 1):
@@ -105,14 +119,16 @@ class Session:
                 if job == 0:
                     self.progress(done * len(functions) // len(share), len(functions))
             queries, prover.queries[known:] = prover.queries[known:], []
-            return verdicts, list(prover.assumptions), queries, prover.habits
+            return verdicts, list(prover.assumptions), queries, prover.habits, prover.outlines
 
         self.verdicts = {}
-        for verdicts, assumptions, queries, habits in spread(work, jobs, jobs):
+        for verdicts, assumptions, queries, habits, outlines in spread(work, jobs, jobs):
             self.verdicts.update({n: worse(self.verdicts.get(n), j) for n, j in verdicts.items()})
             prover.assumptions.update(dict.fromkeys(assumptions))
             prover.queries += queries
             prover.habits |= habits
+            if prover.outlines is not None:
+                prover.outlines |= outlines
             known = len(prover.queries)
         self._finish_reading(lowered)
 

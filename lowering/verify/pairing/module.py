@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 
 from lowering.ir.types import UnsupportedError
 from lowering.report import Verdict
@@ -17,6 +17,7 @@ from lowering.verify.machine import Machine
 from lowering.verify.machine.flags import Flags
 from lowering.verify.machine.program import Program
 from lowering.verify.machine.state import Origin
+from lowering.verify.outlines import Name
 from lowering.verify.pairing.follower import Follower
 from lowering.verify.pairing.foreign import lowered_alike
 from lowering.verify.pairing.lockstep import DIVERGES, PASSES_WRONG, returned_by
@@ -30,7 +31,7 @@ NOT_REACHED = unknown("it could not be paired with lowered code")
 SUSPICIONS = (DIVERGES, PASSES_WRONG, EXCESS_STACK)
 
 
-def check_pair(session: Session, lowered: Lowered) -> None:
+def check_pair(session: Session, lowered: Lowered, only: Container[Name] | None = None) -> None:
     pair_of = functools.cache(functools.partial(_Pair, session.prover))
 
     @functools.cache
@@ -56,7 +57,8 @@ def check_pair(session: Session, lowered: Lowered) -> None:
             return min(found, other, key=_badness)
         return found
 
-    session.judge_functions(lowered, judge, lowered.functions())
+    functions = [f for f in lowered.functions() if only is None or (f[0].path, f[2]) in only]
+    session.judge_functions(lowered, judge, functions)
     for site in session.sites:
         if (
             site.number not in session.verdicts

@@ -247,6 +247,32 @@ def test_a_bare_pointer_that_is_passed_is_the_aligned_one():
     assert verify_tool(source, FunctionTool(wrongly)).sites[0].subject == "aligned pointer"
 
 
+@pytest.mark.parametrize(
+    ("pattern", "planted"),
+    [
+        (r"llvm.return", "llvm.store %arg5, %arg1 : i64, !llvm.ptr\n llvm.return"),
+        (
+            r"llvm.return (%\w+) : (.*)",
+            r"%z = llvm.insertvalue %arg5, \1[2] : \2\n llvm.return %z : \2",
+        ),
+    ],
+    ids=["a stray store", "a changed result"],
+)
+def test_one_function_of_a_large_module_is_wrong_after_its_last_site(pattern, planted):
+    body = f"%a = memref.alloc(%n) : {M}\n return %a : {M}"
+    text = "".join(
+        f"func.func @f{n}(%m: {M}, %n: index) -> {M} {{\n{body}\n}}\n" for n in range(1001)
+    )
+
+    def wrongly(text):
+        before, name, after = lowered(text).partition("llvm.func @f900(")
+        return before + name + re.sub(pattern, planted, after, count=1)
+
+    report = verify_tool(Source(text), FunctionTool(wrongly))
+    assert [site.function for site in report.sites if site.verdict != "proved"] == ["f900"]
+    assert any("(2 of 2 kinds)" in note for note in report.notes)
+
+
 def test_the_report_says_that_c_wrappers_are_not_checked():
     for report in in_both_forms(function(STORE), lambda t: lowered(t, "--llvm-request-c-wrappers")):
         assert "the C wrappers (_mlir_ciface_*) are not checked" in report.notes
