@@ -159,6 +159,7 @@ class Bench:
         if len(pending) > 1 and (refused := self._refused(pending, whole)):
             return list(refused.values()), [f for n, f in enumerate(pending) if n not in refused]
         judged: list[Judged] = []
+        given = pending
         pending, shares = _by_kind(pending) if in_any_order else (pending, range(len(pending) + 1))
         # The shortest stretch that was seen to fail, and the part of it not yet seen to pass.
         failed, first, start, end = whole, 0, 0, len(pending)
@@ -181,7 +182,7 @@ class Bench:
         if _was_handed_back(last, whole):
             last = last._replace(is_culprit=True)
         if not last.is_culprit and not last.function.oversize and failed.failure:
-            self._note_conflict(failed.failure, pending[first:end])
+            self._note_conflict(failed.failure, given if failed is whole else pending[first:end])
         return [*judged, last], list(pending[start + 1 :])
 
     def _refused(self, pending: Sequence[Function], attempt: Attempt) -> dict[int, Judged]:

@@ -26,7 +26,7 @@ class Marked(NamedTuple):
     unmarked: list[int]
 
 
-def marked_module_of(functions: Sequence[Function], *, marks_all: bool = True) -> Marked:
+def marked_module_of(functions: Sequence[Function], *, marks_all: bool) -> Marked:
     """What `verify` would give a tool. Markers double that, and a case of one op can do without."""
     marker = _Marker()
     texts = [_numbered(marker.marked(f, marks_all), n) for n, f in enumerate(functions)]

@@ -30,7 +30,7 @@ class Plan:
         self.seed = seed
         self.ops = [op for op in ops if plainest(op, dialect)]
         self.count = count if self.ops else 0
-        # The text of each case of the sweep, so that no random case repeats one.
+        # The text of each case of the sweep, so that random cases can avoid them.
         self._seen: set[str] = set()
         swept = _interleaved(_sweep(op, dialect, self._seen) for op in self.ops)
         self._rest_of_sweep = itertools.islice(swept, int(count * _SWEEP_SHARE + 0.5))

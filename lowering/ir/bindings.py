@@ -58,9 +58,10 @@ def generic_ops() -> Iterator[None]:
     We use only the generic API, and those modules take longer to import than a small file takes
     to lower. This is a setting of the process, so it is left alone if another thread could see it.
     """
-    searched = _mlir.globals.dialect_search_modules
-    if threading.active_count() == 1:
-        _mlir.globals.dialect_search_modules = []
+    if threading.active_count() > 1:
+        yield
+        return
+    searched, _mlir.globals.dialect_search_modules = _mlir.globals.dialect_search_modules, []
     try:
         yield
     finally:

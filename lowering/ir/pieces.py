@@ -15,8 +15,8 @@ from lowering.ir.walk import body_of
 
 _OP_START = rb'"?(?:func\.func|llvm\.func|(?:builtin\.|gpu\.)?module)\b'
 _INDENTS = b"", b"  ", b"    ", b"\t"
-# A name is taken only from a line that cannot return an unranked memref, which matters to all.
-_FUNCTION_LINE = re.compile(rb"func\.func (?:[a-z ]*@([\w$.]+)\([^*!\n]*|.*)\{(?=\r?\n)")
+# Returning an unranked memref matters to all, so a name is taken only from a plain signature.
+_FUNCTION_LINE = re.compile(rb'func\.func (?:[a-z ]*@([\w$.]+)\([^*!"/\n]*|.*)\{(?=\r?\n)')
 _SYMBOL = re.compile(rb"@([\w$.]+)")
 _START, _END, _LEFT_OUT = "__memref_piece_start", "__memref_piece_end", "memref_piece.left_out"
 
@@ -93,8 +93,8 @@ def _functions_in(text: bytes) -> list[_Function]:
         indent = text[text.rfind(b"\n", 0, start) + 1 : start]
         if not indent.strip() and (closing := _end_of_body(text, body, following, indent)):
             end = closing + len(indent) + 2
-            name = line[1] if text[end : end + 1] in b"\r\n" else None
-            found.append(_Function(start, body, closing, end, name))
+            is_whole = line[0].count(b"(") == line[0].count(b")") and text[end : end + 1] in b"\r\n"
+            found.append(_Function(start, body, closing, end, line[1] if is_whole else None))
     return found
 
 

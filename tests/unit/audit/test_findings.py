@@ -21,7 +21,7 @@ from lowering.audit.bench import Bench
 from lowering.audit.features import edges_of
 from lowering.audit.grammar import write
 from lowering.audit.marking import marked_module_of
-from lowering.audit.plan import Dialect, Plan
+from lowering.audit.plan import Dialect, Plan, plainest
 from lowering.ir import bindings
 from lowering.report import Error, Kind, Status
 from lowering.verify import FunctionTool, Options, Outcome, Run, Tool
@@ -108,6 +108,20 @@ def test_cases_that_fail_only_together_are_reported_together():
     assert finding.input.count("func.func") == 2
     assert "memref<2xi24>" in finding.input
     assert "memref<?xf32>" in finding.input
+
+
+@pytest.mark.parametrize("ops", [("rank", "prefetch"), ("prefetch", "rank")])
+def test_cases_that_fail_only_in_one_order_are_reported_in_it(ops):
+    class Ordered(FunctionTool):
+        def run(self, text):
+            dies = re.search(rf"(?s)memref.{ops[0]} .*memref.{ops[1]} ", text.decode())
+            return Run(Outcome.CRASHED, summary="died") if dies else super().run(text)
+
+    dialect, bench = Dialect(bindings.VERSION), Bench(Ordered(lowering.lower), QUICK)
+    # The second kind is the rarer, so bisection takes it first.
+    cases = [plainest(f"memref.{op}", dialect) for op in (*[ops[0]] * 6, ops[1])]
+    ((_, company),) = Batch(bench, [], is_first=True).judge(cases).conflicts.values()
+    assert [function.case.steps[0].op for function in company] == [f"memref.{op}" for op in ops]
 
 
 def test_a_common_crash_is_not_bisected_for_every_case():

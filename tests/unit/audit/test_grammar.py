@@ -40,7 +40,9 @@ def test_every_case_passes_the_verifier(width):
 @pytest.mark.parametrize("version", [17, 19, 20, 21, 22])
 def test_each_version_of_mlir_reads_the_cases_for_it(version):
     text = "".join(
-        marked_module_of(cases(Dialect(min(version, bindings.VERSION)), CASES // 2)).parts
+        marked_module_of(
+            cases(Dialect(min(version, bindings.VERSION)), CASES // 2), marks_all=True
+        ).parts
     )
     run(need(f"mlir-opt-{version}"), "-o", os.devnull, stdin=text)
 
@@ -58,7 +60,7 @@ def test_cases_are_marked_as_verify_marks_them(version):
     context = bindings.make_context(threads=False)
     ours, theirs = (
         sorted(op.get_asm(use_local_scope=True) for op in ir.Module.parse(text, context).body)
-        for text in ("".join(marked_module_of(functions).parts), texts[0])
+        for text in ("".join(marked_module_of(functions, marks_all=True).parts), texts[0])
     )
     assert ours == theirs
 

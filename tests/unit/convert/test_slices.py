@@ -119,11 +119,15 @@ def test_same_error(first, last, outputs):
     assert (messages[0], outputs) == (messages[1], [None])
 
 
-def test_an_unranked_result_in_another_slice_decides_what_malloc_takes(outputs):
+@pytest.mark.parametrize("first", ["", "%k: i32 {\n    a.b}, ", "// ) {\n"])
+def test_an_unranked_result_in_another_slice_decides_what_malloc_takes(first, outputs):
     type, narrow = "memref<*xf32>", lowering.Options(index_bitwidth=32)
-    text = f"{PLAIN}  func.func @last(%m: {type}) -> {type} {{\n    return %m : {type}\n  }}\n"
-    assert "@malloc(i32)" in lowering.lower(text, narrow, jobs=3)
-    assert None not in outputs
+    last = f"  func.func @last({first}%m: {type}) -> {type} {{\n    return %m : {type}\n  }}\n"
+    allocates = CALLEE.replace("return", "memref.alloc() : memref<i8>\n    return")
+    others = "".join(CALLEE.replace("@callee", f"@other{n}") for n in range(9))
+    output = lowering.lower(allocates + others + last, narrow, jobs=2)
+    assert re.findall(r"func @malloc\(\w+", output) == ["func @malloc(i32"]
+    assert first or outputs[0]
 
 
 def test_a_piece_has_only_the_functions_that_it_names():
