@@ -109,8 +109,8 @@ class Batch:
         # How many cases go to the tool at once, from each pool.
         self._windows: dict[_Pool, int] = {}
         self._suspect_steps: list[frozenset[str]] = []
-        self._stalls = self._culprits = 0
-        self._rare_culprits = 0 if is_first else _RARE_CULPRITS
+        self._stalls = 0
+        self._may_wait = 0 if is_first else _RARE_CULPRITS
 
     def judge(self, functions: Sequence[Function]) -> Outcomes:
         self._bench.conflicts = []
@@ -162,7 +162,7 @@ class Batch:
             # The next culprit is likely to be about as far off as this one was.
             distance = alike.index(culprits[0])
             self._windows[pool] = max(distance * 3 // 4, 1)
-            self._stalls += distance < _STALL and pool in self._suspect_steps
+            self._stalls += distance < _STALL and pool in self._suspect_steps and not self._may_wait
 
     def _pool_of(self, function: Function) -> _Pool:
         if self._outcomes.spoilers and (spoiler := self._suspicion(function)):
@@ -203,10 +203,9 @@ class Batch:
                     # The tool is only slow.
                     self._bench.patience = self._bench.tool.timeout
                     return culprit
-            elif not is_hang(site):
-                self._culprits += 1
-                if self._culprits <= self._rare_culprits:
-                    return culprit
+            elif not is_hang(site) and self._may_wait:
+                self._may_wait -= 1
+                return culprit
             spoiler = self._spoiler_like(culprit.function, symptom, site)
             spoiler.triggers &= traits
         spoiler.shared &= traits
@@ -221,7 +220,6 @@ class Batch:
             (triggers,) = search(self._bench, [triggers_of(minimal, symptom)])
             spoiler = Spoiler(symptom, site, minimal.case, triggers, traits_of(minimal))
             spoilers.append(spoiler)
-            self._culprits = 0
             self._suspect_steps.clear()
         return spoiler
 

@@ -163,7 +163,8 @@ def test_a_rare_crash_is_shrunk_too():
     assert finding.triggers == ("i96", "unusual element")
 
 
-def test_cases_like_a_rare_culprit_are_not_bisected_for():
+@pytest.mark.parametrize(("gap", "most_runs"), [(20, 9 + 4 + 8), (3, 70)])
+def test_cases_like_a_culprit_are_not_bisected_for_and_do_not_end_the_audit(gap, most_runs):
     class Rare(FunctionTool):
         def run(self, text):
             runs.append(text)
@@ -176,11 +177,12 @@ def test_cases_like_a_rare_culprit_are_not_bisected_for():
     plan, runs = Plan(["memref.expand_shape"], 300, 0, Dialect(bindings.VERSION)), []
     cases = [function for function in map(plan.swept, range(150)) if not is_odd(function)]
     culprit = next(f for f in map(plan.swept, range(150)) if crashes(f.text().encode()))
-    cases[::20] = [write(culprit.case, plan.dialect) for _ in cases[::20]]
+    cases[::gap] = culprits = [write(culprit.case, plan.dialect) for _ in cases[::gap]]
     outcomes = Batch(Bench(Rare(lowering.lower), QUICK), [], is_first=False).judge(cases)
-    assert outcomes.tally.cases == {"refuted": len(cases[::20]), "proved": len(cases) - 8}
-    # One bisection of them all, one of the like cases, and then a run each.
-    assert len(runs) <= 9 + 4 + 8
+    assert not outcomes.gave_up
+    assert outcomes.tally.cases["proved"] == len(cases) - len(culprits)
+    # One bisection of them all, one of the like cases, and then a run each until one is shrunk.
+    assert len(runs) <= most_runs
 
 
 @pytest.mark.parametrize("fault", sorted(set(MINIMAL) - {"false_nuw", "device_leak"}))
