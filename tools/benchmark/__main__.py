@@ -58,6 +58,8 @@ class Bench:
             "20,000 allocas, 100 to a function": inputs.allocas(rng, 20_000, 100),
             "20,000 allocas in one function": inputs.allocas(rng, 20_000, 20_000),
             "20,000 allocas, each returned": inputs.returned_allocas(rng, 20_000),
+            "20,000 allocas, each passed on": inputs.passed_allocas(rng, 20_000, 100),
+            "the same in one function": inputs.passed_allocas(rng, 20_000, 20_000),
             "50,000 lines, a module a program": inputs.programs(rng, 50_000, inputs.IN_A_MODULE),
             "50,000 lines with affine maps": inputs.programs(rng, 50_000, inputs.WITH_A_MAP),
             "50,000 lines of programs": inputs.programs(rng, 50_000),

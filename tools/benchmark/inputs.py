@@ -39,11 +39,24 @@ def allocas(rng: random.Random, count: int, per_function: int, *, is_static: boo
 
 
 def returned_allocas(rng: random.Random, count: int) -> str:
-    """The worst case: every descriptor has to be packed."""
+    """Every descriptor has to be packed, to be returned."""
     return "".join(
         f"func.func @f{n}(%n: index) -> {type} {{\n  %0 = {op}\n  return %0 : {type}\n}}\n"
         for n, (op, type) in enumerate(allocation(rng) for _ in range(count))
     )
+
+
+def passed_allocas(rng: random.Random, count: int, per_function: int) -> str:
+    """Every descriptor has to be packed, for a call."""
+    callees: dict[str, int] = {}
+    lines = []
+    for function in range(count // per_function):
+        lines.append(f"func.func @f{function}(%n: index) {{")
+        for n, (op, type) in enumerate(allocation(rng) for _ in range(per_function)):
+            callee = callees.setdefault(type, len(callees))
+            lines += [f"  %{n} = {op}", f"  call @use{callee}(%{n}) : ({type}) -> ()"]
+        lines.append("  return\n}")
+    return "\n".join([*(f"func.func private @use{n}({t})" for t, n in callees.items()), *lines])
 
 
 def runnable_allocations(rng: random.Random, count: int) -> str:
