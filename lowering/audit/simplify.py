@@ -121,7 +121,8 @@ def _types(type: Buffer) -> Iterator[Buffer]:
 
 def _each_changed(numbers: Numbers, plain: Numbers) -> Iterator[Numbers]:
     for position, number in enumerate(numbers):
-        lower = [] if number.dynamic else [Number(n) for n in LADDER if n < number.value]
+        # A `?` becomes 3 where 2 would make two strides equal.
+        lower = [Number(n) for n in LADDER if n < (4 if number.dynamic else number.value)]
         rounded = _rounded_up(number.value)
         for simpler in (*plain, Number(number.value), number._replace(value=2), *lower, rounded):
             yield _replaced(numbers, position, simpler)

@@ -9,7 +9,8 @@ from mlir import ir
 from support.tools import need, run
 
 from lowering.audit.features import complexity, edges_of
-from lowering.audit.grammar import RULES, Dialect
+from lowering.audit.grammar import RULES, Case, Dialect, Step, write
+from lowering.audit.grammar.buffer import ONE, ZERO, Buffer, Number
 from lowering.audit.marking import marked_module_of, module_of
 from lowering.audit.plan import Plan
 from lowering.audit.simplify import simpler_than
@@ -70,6 +71,12 @@ def test_every_simplification_is_valid_and_simpler():
         candidates = simpler_than(function)
         verify(candidates)
         assert all(complexity(candidate) < complexity(function) for candidate in candidates)
+
+
+def test_a_dynamic_step_can_shrink_to_a_static_one_that_keeps_strides_apart():
+    lists = (ZERO, ZERO), (ONE, ONE), (ONE, Number(1, dynamic=True)), (ONE, ZERO)
+    case = Case(Buffer((Number(2), Number(2))), (Step("memref.subview", lists=lists),))
+    assert any("[1, 1] [1, 3]" in simpler.text() for simpler in simpler_than(write(case, OURS)))
 
 
 def test_every_op_has_cases_and_some_are_chains():
