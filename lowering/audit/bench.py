@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import bisect
 import copy
+import gc
 import itertools
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -15,7 +16,7 @@ from lowering.audit.marking import marked_module_of, module_of
 from lowering.ir import bindings
 from lowering.ir.source import Source
 from lowering.report import Error, Kind, Position, Verdict
-from lowering.verify import Options, Outcome, Run, Site, Tool
+from lowering.verify import FunctionTool, Options, Outcome, Run, Site, Tool
 from lowering.verify.driver import verify_run
 
 # A batch that takes this long is suspected of hanging. Only the user's timeout confirms it.
@@ -123,6 +124,9 @@ class Bench:
         texts = module_of(cases)
         text, source = "".join(marked).encode(), Source("".join(texts))
         run = tool.run(text)
+        if isinstance(tool, FunctionTool):
+            # Workers seldom collect, and a few objects in a cycle can hold a whole MLIR context.
+            gc.collect(0)
         if run.outcome is not Outcome.FINISHED:
             if len(cases) == 1:
                 # A case that is not valid is our fault, and no finding.

@@ -26,6 +26,7 @@ _SMALL_BATCH, _LARGE_BATCH, _BATCHES_WANTED = 500, 1000, 12
 # Batches run in rounds of growing length, and each round knows what spoiled those before it. The
 # rounds do not depend on the number of jobs, and so neither does the report.
 _FIRST_ROUND, _ROUND_GROWTH, _LONGEST_ROUND = 2, 8, 512
+# While the first round runs, this many cases are made ahead.
 _CASES_KEPT = 10_000
 _ALIASES = {"memref.global": "memref.get_global"}
 

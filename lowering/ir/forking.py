@@ -25,7 +25,7 @@ def spread(work: Callable[[int], T], count: int, jobs: int) -> Iterable[T]:
 
 
 def map_forked(work: Callable[[int], T | None], count: int, here: int = 1) -> list[T] | None:
-    """The first `here` of `work(0)` and up here, and the rest in children; `None` if any fails.
+    """`work` on `range(count)`, past the first `here` in children; `None` if any gives it or dies.
 
     Results are pickled. `multiprocessing` would take longer to start than this saves.
     """

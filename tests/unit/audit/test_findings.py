@@ -210,10 +210,11 @@ def test_a_tool_that_changes_what_is_returned_is_given_markers():
     assert report.summary["proved"] == 2
 
 
-def test_a_finished_check_frees_its_context_with_no_collection():
+@pytest.mark.parametrize("tool", [Tool([MEMREF_OPT]), FunctionTool(lowering.lower)])
+def test_a_run_leaves_no_context_for_the_collector(tool):
     ops = ["memref.reshape", "memref.transpose", "memref.copy"]
     plan = Plan(ops, 90, 0, Dialect(bindings.VERSION))
-    cases, bench = [plan[n] for n in range(90)], Bench(Tool([MEMREF_OPT]), QUICK)
+    cases, bench = [plan[n] for n in range(90)], Bench(tool, QUICK)
     gc.collect()
     gc.disable()
     try:
