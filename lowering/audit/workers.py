@@ -133,7 +133,7 @@ def _serve(state: object, pipe: Connection, inherited: list[Connection]) -> None
         for number in STOP_SIGNALS:
             signal.signal(number, _interrupt)
         signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
-        # The collector would mostly scan the checker's caches, which took a tenth of the time.
+        # The collector would mostly scan the checker's caches, in vain.
         gc.disable()
         for done in itertools.count(1):
             task, argument = pipe.recv()

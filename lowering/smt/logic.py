@@ -67,7 +67,7 @@ def _compare(op: Op, term: Term) -> Cond:
             return False
         parts = {monomial: factor // divisor for monomial, factor in term.parts.items()}
         term = Poly({monomial: factor for monomial, factor in parts.items() if factor})
-    if len(term.parts) < 3 and (choice := _compare_choice(op, term)) is not None:
+    if (choice := _compare_choice(op, term)) is not None:
         return choice
     if op is EQ and term.parts[max(term.parts)] < 0:
         term = -term
