@@ -4,51 +4,35 @@ from __future__ import annotations
 
 from lowering.ir.source import Source
 from lowering.report import Kind, Verdict
-from lowering.verify import instrument, pairing
-from lowering.verify.decide import unknown
+from lowering.verify import pairing
+from lowering.verify.decide import unknown, worse
 from lowering.verify.lowered import Lowered
-from lowering.verify.options import Options
-from lowering.verify.outlines import MAX_SITES_PAIRED, representatives
-from lowering.verify.proof import Habit, Prover
-from lowering.verify.session import Session
+from lowering.verify.proof import Prover
+from lowering.verify.session import WITHOUT_SITE, Session
 
 
-def check_between_sites(
-    session: Session, text: bytes, lowered: Lowered, disguise: instrument.Disguise | None
-) -> None:
-    """Pair the marked input with the output, and keep the faults that this shows."""
-    if not session.options.isolate_failures or session.is_part:
+def check_between_sites(session: Session, text: bytes, lowered: Lowered) -> None:
+    """Pair the marked input with the output, in each function that a skim has not cleared."""
+    if not session.checks_between or session.has_findings():
         return
-    if any(judgement.kind for judgement in session.verdicts.values()):
+    names = {(scope.path, name) for scope, _, name in lowered.functions()}
+    if not (names := names - session.prover.in_step):
         return
-    chosen = None
-    if (outlines := session.prover.outlines) is not None:
-        chosen = representatives(outlines, session.sites)
-        session.note(
-            f"with over {MAX_SITES_PAIRED} sites, the code between them is checked in one function "
-            f"of each kind ({len(chosen)} of {len(set(outlines.values()))} kinds)"
-        )
-        # Locations in the output would be lines of the text that the tool was given.
-        if b" loc(" not in lowered.source.data:
-            text = session.marked(disguise, chosen)
     whole = Session(Source(text), session.options, None, session)
-    # Only its refutations count, and those are found quickly.
-    whole.prover = Prover(
-        Options(session.options.assume, solver_timeout=min(session.options.solver_timeout, 0.3))
+    whole.prover = Prover(session.options._replace(keep_queries=False))
+    pairing.check_functions(
+        whole, Lowered(lowered.source, lowered.module, whole.scopes, session.options), names
     )
-    pairing.check_pair(
-        whole, Lowered(lowered.source, lowered.module, whole.scopes, session.options), chosen
-    )
-    session.prover.habits |= {h for h in whole.prover.habits if h[0] is Habit.PASSES_WRONG}
+    session.prover.habits |= {h for h in whole.prover.habits if h[0] in WITHOUT_SITE}
     for number, judgement in whole.verdicts.items():
-        is_fault = judgement.kind and judgement.kind is not Kind.NOT_LOWERED
-        if is_fault or judgement.message in pairing.SUSPICIONS:
+        own = session.verdicts.get(number)
+        if judgement.verdict is Verdict.PROVED or judgement.kind is Kind.NOT_LOWERED:
+            continue
+        if judgement.kind or judgement.message in pairing.SUSPICIONS:
             session.verdicts[number] = judgement
-        elif judgement.verdict is not Verdict.PROVED and judgement is not pairing.NOT_REACHED:
-            if (
-                number not in session.verdicts
-                and session.sites[number].function in session.surviving
-            ):
-                # The source reaches it, so it is not dead code that the tool could drop.
-                session.verdicts[number] = unknown("it is not in the output")
-            session.note("some code between the sites could not be checked")
+        elif own is not None:
+            reason = f"the code around it could not be checked: {judgement.message}"
+            session.verdicts[number] = worse(own, unknown(reason))
+        elif judgement != pairing.NOT_REACHED:
+            # The source reaches it, so it is not dead code that the tool could drop.
+            session.verdicts[number] = unknown("it is not in the output")

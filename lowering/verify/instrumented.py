@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from collections.abc import Iterable, Sequence
 
@@ -19,7 +20,6 @@ from lowering.verify.decide import Judgement, fault
 from lowering.verify.isolate import can_isolate, isolated
 from lowering.verify.lowered import Lowered, parse_lowered
 from lowering.verify.machine.program import Program
-from lowering.verify.outlines import MAX_SITES_PAIRED
 from lowering.verify.session import Session
 from lowering.verify.sites import Scope, SourceSite
 from lowering.verify.tool import Outcome, Run, Tool
@@ -43,8 +43,6 @@ def check_tool(session: Session, tool: Tool) -> None:
             session.verdicts = _in_isolation(session, tool, others)[1] | excessive
             session.note("a rank is over the limit, so ops were checked in functions of their own")
         return
-    if len(session.sites) > MAX_SITES_PAIRED:
-        session.prover.outlines = {}
     run, text = _attempt(session, tool)
     if run.outcome is Outcome.FINISHED:
         _second_chance(session, tool)
@@ -103,7 +101,7 @@ def _judge_run(
                 session.note("memrefs are passed as bare pointers")
                 return _attempt(session, tool, _as_descriptors(session, lowered))
         if session.instrumented:
-            check_between_sites(session, text, lowered, disguise)
+            check_between_sites(session, text, lowered)
             session.note("the input was instrumented: calls around each op show its values")
     return run, text
 
@@ -135,10 +133,16 @@ def _read(session: Session, run: Run) -> Lowered | None:
 
 
 def _judge(session: Session, lowered: Lowered) -> None:
+    @functools.cache
+    def source_of(scope: Scope, program: Program) -> Program | None:
+        return program.of_source(scope.symbols) if session.checks_between else None
+
     def judge(scope: Scope, program: Program, name: str) -> Verdicts:
         try:
             sites, unmarked = session.sites, session.unmarked.get(name)
-            return marked.judge_function(session.prover, program, scope, name, sites, unmarked)
+            return marked.judge_function(
+                session.prover, program, scope, name, sites, unmarked, source_of(scope, program)
+            )
         except (UnsupportedError, RecursionError) as error:
             reason = Judgement(Verdict.UNSUPPORTED, f"in @{name}, {error}")
             return {site.number: reason for site in scope.sites if site.function == name}
@@ -146,10 +150,13 @@ def _judge(session: Session, lowered: Lowered) -> None:
     functions = lowered.functions()
     owners = {(site.scope, site.function) for site in session.sites if site.function}
     own = [entry for entry in functions if entry[::2] in owners]
-    # A function with no site of its own matters only if the tool has inlined some.
+    # A function with no site of its own has no marker, unless the tool has inlined some.
     opened = lowered.source.data.count(_BEGIN_CALL) + len(session.unmarked)
     is_inlined = len(own) < len(owners) or opened != sum(bool(s.function) for s in session.sites)
-    session.judge_functions(lowered, judge, functions if is_inlined else own)
+    if session.checks_between:
+        session.prover.in_step = set()
+    wanted = functions if is_inlined or session.checks_between else own
+    session.judge_functions(lowered, judge, wanted)
 
 
 def _as_descriptors(session: Session, lowered: Lowered | None) -> instrument.Disguise:

@@ -5,7 +5,7 @@ A site that is all that its function does needs none: the entry and the return s
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from mlir import ir
@@ -17,13 +17,13 @@ from lowering.report import Verdict
 from lowering.semantics.values import scalars
 from lowering.verify import cases, conventions, descriptors
 from lowering.verify.decide import Judgement, decide, not_lowered, unknown, worse
-from lowering.verify.instrument import MARKER, shown_results, yielded
+from lowering.verify.instrument import BEGIN, MARKER, shown_results, yielded
 from lowering.verify.machine import Machine
 from lowering.verify.machine.effects import hand_over
 from lowering.verify.machine.events import Effect, Event, flattened
 from lowering.verify.machine.program import Program
 from lowering.verify.machine.state import Origin
-from lowering.verify.outlines import Outline, outline_of
+from lowering.verify.pairing.skim import Shown, is_in_step
 from lowering.verify.proof import Proof, Prover, RankNeeded, discard
 from lowering.verify.rules import apply_rule
 from lowering.verify.rules.views import Free
@@ -40,18 +40,28 @@ def judge_function(
     scope: Scope,
     name: str,
     sites: Sequence[SourceSite],
-    unmarked: SourceSite | None = None,
+    unmarked: SourceSite | None,
+    source: Program | None,
 ) -> cases.Verdicts:
     """The verdicts on the sites whose markers are in one lowered function, or on `unmarked`.
 
     The function of that one must return its results, and have no other op but constants.
+    Given the `source`'s program, the code between the sites is skimmed too.
     """
 
     def run(pins: Mapping[Origin, int]) -> tuple[cases.Verdicts, cases.Wanted]:
-        reader = _Reader(prover, Machine(program, pins), sites, unmarked)
-        outline = reader.run(scope.symbols.get(name), program.symbols[name])
-        if prover.outlines is not None and not pins:
-            prover.outlines[scope.path, name] = outline()
+        machine = Machine(program, pins)
+        reader = _Reader(prover, machine, sites, unmarked)
+        before = scope.symbols[name]
+        arguments = reader.run(before, program.symbols[name])
+        if (
+            source is not None
+            and arguments is not None
+            and not pins
+            and is_in_step(prover, source, before, arguments, machine, reader.shown)
+        ):
+            prover.in_step.add((scope.path, name))
+        discard(reader.begun, machine)
         return reader.verdicts, reader.wanted
 
     return cases.by_ranks(prover, run)
@@ -70,23 +80,24 @@ class _Reader:
         self.wanted: cases.Wanted = {}
         # Those that later sites may learn from, and all that were begun.
         self._proofs: list[Proof] = []
-        self._begun: list[Proof] = []
+        self.begun: list[Proof] = []
+        self.shown: dict[Event, Shown] = {}
         self._arguments: dict[ir.Value, Any] = {}
         self._left_behind: dict[smt.Atom, str] = {}
 
-    def run(self, before: ir.Operation | None, after: ir.Operation) -> Callable[[], Outline]:
+    def run(self, before: ir.Operation, after: ir.Operation) -> list[Any] | None:
+        """Judge the sites, and return the arguments as the source has them, if that is known."""
         machine = self._machine
         arguments, source = conventions.enter(machine, before, after)
-        if before is not None and source is not None:
+        if source is not None:
             self._arguments = dict(zip(body_of(before).arguments, source, strict=True))
         entry = Event(Effect.CALL, after, after, (), machine.time)
-        returned = machine.run_function(after, arguments)
+        returned = machine.returned = machine.run_function(after, arguments)
         self._read(machine.events, ())
         if (site := self._unmarked) and returned is not None and source is not None:
             end = hand_over(machine, after, returned)
             self.verdicts[site.number] = self._judge(site, entry, machine.events[:-1], end, ())
-        discard(self._begun, machine)
-        return lambda: outline_of(arguments, machine.events, returned or (), self._sites)
+        return source
 
     def _read(self, events: Sequence[Event], loops: tuple[Event, ...]) -> None:
         start, opening = 0, None
@@ -117,16 +128,23 @@ class _Reader:
         if opening is None or opening.path != marker.path:
             return unknown("the lowered code does not stay between its markers")
         proof = Proof(self._prover, site.op, self._machine, window, marker.path, self._proofs)
-        self._begun.append(proof)
+        self.begun.append(proof)
         proof.start, proof.end, proof.loops = opening.time, marker.time, loops
         try:
-            return self._prove(site, proof, opening, marker)
+            judgement = self._prove(site, proof, opening, marker)
         except UnsupportedError as error:
             return Judgement(Verdict.UNSUPPORTED, str(error))
         except RankNeeded as need:
             if origins := cases.ranks_of(need, self._machine):
                 self.wanted[site.number] = origins
             return unknown(cases.RANK_UNKNOWN)
+        if judgement.verdict is Verdict.PROVED and site.name != "memref.alloca_scope":
+            # An alloca may have been moved out from between its markers.
+            own = [*window, *(block.event for block in proof.blocks if block.event)]
+            own += [opening] * (opening.name == BEGIN)
+            results = proof.actual or ()
+            self.shown[marker] = Shown(site.op, site.operands, proof.operands, results, own)
+        return judgement
 
     def _shown(self, marker: Event, values: Sequence[ir.Value]) -> list[Any]:
         shapes = [self._machine.shapes[value.type] for value in values]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import enum
-from collections.abc import Callable, Container, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from mlir import ir
@@ -18,6 +18,9 @@ from lowering.smt.operators import reduced
 from lowering.verify.machine import Machine
 from lowering.verify.machine.events import Block, Effect, Event, Path, given
 from lowering.verify.options import Options
+
+# A function, by its module's path and its name.
+Name = tuple[tuple[str, ...], str]
 
 
 class Claim(NamedTuple):
@@ -47,6 +50,7 @@ class Habit(enum.Enum):
     ALLOCATES_EMPTY = enum.auto()  # the op's dialect
     KEEPS_EMPTY = enum.auto()  # the same: an empty buffer from another function is not freed
     PASSES_WRONG = enum.auto()  # a function that has no site
+    STRAYS = enum.auto()  # the same
 
 
 class Weight(enum.IntEnum):
@@ -69,8 +73,8 @@ class Prover:
         self.assumptions: dict[str, None] = {}
         self.queries: list[str] = []
         self.habits: set[tuple[Habit, str]] = set()
-        # By module and function, what it does outside its sites; `None` if that is not wanted.
-        self.outlines: dict[tuple[tuple[str, ...], str], Hashable] | None = None
+        # The marked functions that do just what their source does between the sites.
+        self.in_step: set[Name] = set()
         # A rank has been fixed, so that an op may have no valid input in this case.
         self.is_in_case = False
 

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import re
 import threading
-from collections.abc import Callable, Container, Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
 
 from mlir import ir
 
@@ -21,8 +20,7 @@ from lowering.verify.lowered import Lowered
 from lowering.verify.machine import Machine
 from lowering.verify.machine.program import Program, symbol_name
 from lowering.verify.options import Options
-from lowering.verify.outlines import Name
-from lowering.verify.proof import Habit, Proof, Prover
+from lowering.verify.proof import Habit, Name, Proof, Prover
 from lowering.verify.results import Report, Site
 from lowering.verify.rules import apply_rule
 from lowering.verify.rules.release import doubt_across_functions
@@ -30,6 +28,8 @@ from lowering.verify.sites import DEVICE_OPS, Scope, SourceSite, find_sites, mod
 from lowering.verify.tool import Run
 
 Progress = Callable[[int, int], None]
+# What a process finds: verdicts, assumptions, queries, habits, and the functions in step.
+_Share = tuple[Verdicts, list[str], list[str], set[tuple[Habit, str]], set[Name]]
 # Printing one op costs as much as printing its function.
 _OPS_PRINTED = 50
 _LONGEST_LINE = 300
@@ -37,6 +37,11 @@ _LONGEST_LINE = 300
 _FUNCTIONS_PER_JOB = 400
 # Each process copies the pages that it touches, and memory is bounded.
 _MAX_JOBS = 4
+# What a function that has no site may do wrong.
+WITHOUT_SITE = {
+    Habit.PASSES_WRONG: "passes on a memref that differs from the source's",
+    Habit.STRAYS: "changes memory where the source does not",
+}
 
 
 class Session:
@@ -55,7 +60,7 @@ class Session:
             else bindings.make_context(allow_unregistered=True, threads=False)
         )
         self.prover: Prover = parent.prover if parent else Prover(options)
-        self.is_part = parent is not None
+        self.checks_between = options.isolate_failures and parent is None
         self.module = source.parse(self.context)
         self.scopes = modules_in(self.module.operation)
         self.sites = find_sites(self.scopes)
@@ -80,12 +85,11 @@ class Session:
     def position(self, site: SourceSite) -> Position:
         return self.source.position(site.op.location)
 
-    def marked(self, disguise: Disguise | None, only: Container[Name] | None = None) -> bytes:
-        """The source with markers around its sites, or around those of `only` some functions."""
+    def marked(self, disguise: Disguise | None) -> bytes:
+        """The source with markers around its sites."""
         markers = Markers(self.context, disguise)
         for scope in self.scopes:
-            sites = [s for s in scope.sites if only is None or (scope.path, s.function) in only]
-            if sites := [site for site in sites if site.function]:
+            if sites := [site for site in scope.sites if site.function]:
                 markers.add(scope, sites)
         text = as_tool_input(self.module.operation, len(self.source.data))
         markers.remove()
@@ -107,7 +111,7 @@ class Session:
         prover, jobs = self.prover, self._job_count(len(functions))
         known = len(prover.queries)
 
-        def work(job: int) -> tuple[Verdicts, list[str], list[str], set[tuple[Habit, str]], Any]:
+        def work(job: int) -> _Share:
             verdicts: Verdicts = {}
             share = functions[len(functions) * job // jobs : len(functions) * (job + 1) // jobs]
             for done, (scope, program, name) in enumerate(share, 1):
@@ -119,16 +123,15 @@ class Session:
                 if job == 0:
                     self.progress(done * len(functions) // len(share), len(functions))
             queries, prover.queries[known:] = prover.queries[known:], []
-            return verdicts, list(prover.assumptions), queries, prover.habits, prover.outlines
+            return verdicts, list(prover.assumptions), queries, prover.habits, prover.in_step
 
         self.verdicts = {}
-        for verdicts, assumptions, queries, habits, outlines in spread(work, jobs, jobs):
+        for verdicts, assumptions, queries, habits, in_step in spread(work, jobs, jobs):
             self.verdicts.update({n: worse(self.verdicts.get(n), j) for n, j in verdicts.items()})
             prover.assumptions.update(dict.fromkeys(assumptions))
             prover.queries += queries
             prover.habits |= habits
-            if prover.outlines is not None:
-                prover.outlines |= outlines
+            prover.in_step |= in_step
             known = len(prover.queries)
         self._finish_reading(lowered)
 
@@ -188,18 +191,22 @@ class Session:
             return Judgement(Verdict.UNSUPPORTED, str(error))
         return decide(proof)
 
-    def report(self) -> Report:
+    def _our_sites(self) -> list[SourceSite]:
+        """A memref conversion is not at fault for leaving another dialect alone."""
         sites = self.sites
-        if not self.lowers_device_ops and any(site.name not in DEVICE_OPS for site in sites):
-            # A memref conversion is not at fault for leaving another dialect alone.
-            kept = [
-                s
-                for s in sites
-                if s.name not in DEVICE_OPS or self._kind(s) is not Kind.NOT_LOWERED
-            ]
-            if len(kept) < len(sites):
-                self.note(f"{len(sites) - len(kept)} gpu memory ops are left, and not checked")
-            sites = kept
+        if self.lowers_device_ops or all(site.name in DEVICE_OPS for site in sites):
+            return sites
+        return [
+            s for s in sites if s.name not in DEVICE_OPS or self._kind(s) is not Kind.NOT_LOWERED
+        ]
+
+    def has_findings(self) -> bool:
+        return any(map(self._kind, self._our_sites()))
+
+    def report(self) -> Report:
+        sites = self._our_sites()
+        if len(sites) < len(self.sites):
+            self.note(f"{len(self.sites) - len(sites)} gpu memory ops are left, and not checked")
         if not self.source.is_bytecode and re.search(
             rb"\baffine\.(load|store)\b", self.source.data
         ):
@@ -210,9 +217,8 @@ class Session:
         for site in sites:
             if (doubt := doubts[site.name]) and site.number in self.verdicts:
                 self.verdicts[site.number] = worse(self.verdicts[site.number], unknown(doubt))
-        if wrong := sorted(name for habit, name in habits if habit is Habit.PASSES_WRONG):
-            message = f"@{wrong[0]} passes on a memref that differs from the source's"
-            self.overall = self.overall or unknown(message)
+        if wrong := [f"@{name} {WITHOUT_SITE[h]}" for h, name in habits if h in WITHOUT_SITE]:
+            self.overall = self.overall or unknown(min(wrong))
         results = [
             _site(
                 site.function,

@@ -45,7 +45,8 @@ class Machine(Flow):
     def __init__(self, program: Program, pins: Mapping[Origin, int]) -> None:
         super().__init__(program, pins)
         self.handlers = HANDLERS
-        self.returned: Sequence[Any] = ()
+        # What the function that was run returns; `None` if it never does.
+        self.returned: Sequence[Any] | None = None
         # The helpers being run, each with its arguments.
         self.frames: list[tuple[str, Sequence[Any]]] = []
         self.has_released = False

@@ -62,6 +62,12 @@ class Program:
         self._graphs: dict[ir.Operation, Graph] = {}
         self.flags = flags
 
+    def of_source(self, symbols: Mapping[str, ir.Operation]) -> Program:
+        """The module that this one was lowered from, under the same target."""
+        source = Program(symbols, self.shapes.target, self.routines, self.is_helper, Flags())
+        source.shapes = self.shapes
+        return source
+
     def graph(self, region: ir.Region) -> Graph:
         first = region.blocks[0].operations
         if not len(first):

@@ -75,7 +75,7 @@ class Allocations:
         """The pointers into each block that the lowered code accesses or passes on, in order."""
         uses: dict[Block, list[Term]] = {}
         events = (e for e in flattened(self._after.events) if e.effect is not Effect.FREE)
-        for values in (*(event.operands for event in events), self._after.returned):
+        for values in (*(event.operands for event in events), self._after.returned or ()):
             terms = [bits.term for bits in scalars(values)]
             blocks = [self._memory.blocks_in(term) for term in terms]
             # In a descriptor, the aligned pointer follows the allocated one.

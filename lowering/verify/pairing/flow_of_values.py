@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 
 from mlir import ir
 
+from lowering.ir.walk import body_of
 from lowering.semantics import views
 from lowering.verify.sites import SourceSite, is_token
 
@@ -49,11 +50,25 @@ def _incoming(block: ir.Block) -> list[ir.Value]:
     return [value for op in branches if block in list(op.successors) for value in op.operands]
 
 
-def is_dead(value: ir.Value, depth: int = 8) -> bool:
-    """Whether `value` feeds only computations whose results are never used."""
+def is_dead(value: ir.Value, depth: int = 8, sink: tuple[ir.Operation, int] | None = None) -> bool:
+    """Whether `value` feeds only computations whose results are never used.
+
+    The operand of an op that `sink` numbers counts as no use.
+    """
     for use in value.uses:
         user = use.owner.operation
+        if (user, use.operand_number) == sink:
+            continue
         is_pure = user.name.startswith(_PURE_PREFIXES) or user.name in (*views.RULES, "memref.load")
-        if not is_pure or not depth or not all(is_dead(r, depth - 1) for r in user.results):
+        if not is_pure or not depth or not all(is_dead(r, depth - 1, sink) for r in user.results):
             return False
     return True
+
+
+def is_carried_in_vain(loop: ir.Operation, argument: int) -> bool:
+    """Whether an argument of a loop's body feeds nothing but its own next value."""
+    if loop.name != "scf.for" or not argument:
+        return False
+    body = body_of(loop)
+    sink = _last(body), argument - 1
+    return is_dead(body.arguments[argument], sink=sink) and is_dead(loop.results[argument - 1])

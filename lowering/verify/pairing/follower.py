@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import bisect
 import functools
 import math
 from collections.abc import Mapping, Sequence
@@ -25,13 +26,13 @@ from lowering.verify.machine.shapes import Shape
 from lowering.verify.pairing.allocations import Allocations
 from lowering.verify.pairing.flow_of_values import is_dead, producers
 from lowering.verify.pairing.ledger import Ledger
-from lowering.verify.pairing.lockstep import PASSES_WRONG, Lockstep
+from lowering.verify.pairing.lockstep import PASSES_WRONG, STRAYS, Lockstep
 from lowering.verify.pairing.packed import Packed
 from lowering.verify.pairing.track import ASIDES
 from lowering.verify.proof import Proof, Prover, RankNeeded
 from lowering.verify.rules import RULES, apply_rule
 from lowering.verify.rules.allocation import ALLOCATIONS
-from lowering.verify.rules.registry import account_for
+from lowering.verify.rules.registry import account_for, is_scratch
 from lowering.verify.rules.views import Free
 from lowering.verify.sites import SourceSite, is_token
 
@@ -54,16 +55,19 @@ class Follower(Lockstep):
         self._packed = Packed(after) if after.packed is not None else None
         self._proofs: list[Proof] = []
         self._latest: dict[SourceSite, Proof] = {}
-        # The sites that had effects, each with the time of its last.
+        self._by_place: dict[tuple[int, int] | None, SourceSite] = {}
+        # The sites that had effects, each with the time of its last, in order of both.
         self._timeline: list[tuple[int, SourceSite]] = []
         self._invalid_paths: set[Path] = set()
         self._paired: set[Event] = set()
         self._lost_pointers: set[smt.Atom] = set()
         self._free: dict[ir.Value, Cond] = {}
         self.allocations = Allocations(after)
+        # The site that ran last, until a marker shows its results.
+        self._unshown: ir.Operation | None = None
 
     def judge(self, op: ir.Operation) -> list[Any]:
-        site = self._sites[op]
+        site, self._unshown = self._sites[op], op
         if event := self.windows.still_there(site):
             self.ledger.settle(site, not_lowered(site.name, event.op.name))
             if site.name == "memref.alloca_scope":
@@ -170,10 +174,15 @@ class Follower(Lockstep):
         self.ledger.add(site, proof, is_sure=is_sure)
         self._proofs.append(proof)
         self._latest[site] = proof
+        if self.windows.has_places:
+            self._by_place[site.place] = site
         if proof.is_invalid:
             self._invalid_paths.add(self.path)
         if events or not self._timeline:
-            self._timeline.append((events[-1].time if events else 0, site))
+            time = events[-1].time if events else 0
+            while self._timeline and self._timeline[-1][0] >= time:
+                self._timeline.pop()
+            self._timeline.append((time, site))
 
     def _may_be_null(self, site: SourceSite) -> bool:
         return site.name == "memref.realloc" or 0 in site.results[0].type.shape
@@ -259,7 +268,18 @@ class Follower(Lockstep):
                 self.allocations.confirm(want[1].term, value[1:2])
             if want != value:
                 agrees = self._blame([source], shape, want, value, time) and agrees
+        if self.is_at_marker and self._unshown is not None:
+            self._take_results(self._unshown, dict(zip(sources, actual, strict=True)))
         return agrees
+
+    def _take_results(self, op: ir.Operation, shown: Mapping[ir.Value, Any]) -> None:
+        """Go on with what a site's own marker shows, which has the lowering's free choices."""
+        self._unshown = None
+        for result in op.results:
+            memref = self.shapes[result.type].memref
+            # An unranked one keeps a descriptor of its own, against which to see an overwrite.
+            if result in shown and (memref is None or memref.ranked):
+                self.env[result] = shown[result]
 
     def _observe_loosely(
         self, sources: Sequence[ir.Value], wanted: Sequence[Any], actual: Sequence[Any], time: int
@@ -339,18 +359,12 @@ class Follower(Lockstep):
         for event in events:
             if event.unless_data and event.unless_data.is_data:
                 continue
-            placed = (
-                [site for site in self._latest if self.windows.is_at(event, site)]
-                if self.windows.place(event)
-                else []
-            )
+            place = self.windows.place(event)
+            placed = self._by_place.get(place) if place else None
             is_aside = event.effect in ASIDES
             if self.ledger.has_slack and not placed:
                 if event.effect is Effect.FREE:
                     self.ledger.lose_step("the lowered code has a free that the source has not")
-                continue
-            earlier = [site for time, site in self._timeline if time < event.time]
-            if not (site := next(reversed(placed or earlier or list(self._latest)), None)):
                 continue
             if not is_aside and event.effect in (
                 Effect.LOAD,
@@ -364,6 +378,10 @@ class Follower(Lockstep):
                     else f"the lowered code has a {event.op.name} that the source has not"
                 )
                 continue
+            if not (site := placed or self._site_before(event.time)):
+                if not is_aside and not is_scratch(event):
+                    self.ledger.suspicion = STRAYS
+                continue
             path, self.path = self.path, ()
             proof = self._proof(site, [event], ())
             proof.may_trap = self._latest[site].may_trap
@@ -374,6 +392,10 @@ class Follower(Lockstep):
             self.path = path
             account_for(proof, [event])
             self.ledger.add(site, proof)
+
+    def _site_before(self, time: int) -> SourceSite | None:
+        earlier = bisect.bisect_left(self._timeline, time, key=lambda entry: entry[0])
+        return self._timeline[earlier - 1][1] if earlier else next(reversed(self._latest), None)
 
 
 def _required_by(proof: Proof, known: Path) -> Cond:

@@ -26,6 +26,7 @@ from lowering.verify.machine.effects import callee_of, run_callee
 from lowering.verify.machine.events import Block, Effect, Event, Path, flattened, given
 from lowering.verify.machine.flow import Edge, Trip
 from lowering.verify.machine.program import Program, has_body
+from lowering.verify.pairing.flow_of_values import is_carried_in_vain
 from lowering.verify.pairing.ledger import Ledger
 from lowering.verify.pairing.track import ASIDES, Track
 from lowering.verify.pairing.windows import Windows
@@ -43,6 +44,7 @@ _ROUNDING_DIVISIONS = frozenset(
 _FACTS_KEPT = 32
 DIVERGES = "the lowered code branches differently from the source"
 PASSES_WRONG = "a memref that is passed on differs from the source's"
+STRAYS = "the lowered code changes memory where the source does not"
 
 
 class Lockstep(Machine):
@@ -316,10 +318,18 @@ class Lockstep(Machine):
         exits = self.close_loop(own, variables, first, edges)
         self.path, agrees = own.path, True
         shapes = [self.shapes[argument.type] for argument in arguments]
-        is_memref = (bool(shape.memref) for shape in shapes for _ in shape.slots)
-        for row, carried, is_field in zip(rows, own.carried, is_memref, strict=True):
-            if not is_field and row not in loop.carried and carried.next.term != carried.first.term:
-                # Clean-up also removes a value that changes, if nothing uses it.
+        owners = (k for k, shape in enumerate(shapes) for _ in shape.slots)
+        for n, (carried, k) in enumerate(zip(own.carried, owners, strict=True)):
+            if (
+                shapes[k].memref
+                or rows[n] in loop.carried
+                or carried.next.term == carried.first.term
+            ):
+                continue
+            # Clean-up also removes a value that changes, if nothing uses it.
+            if is_carried_in_vain(op, k):
+                rows[n] = carried
+            else:
                 self.ledger.lose_step("a value that a loop carries is not in the output")
         for column, time in ((1, loop.time), (2, loop.end)):
             if column == 2 and own.repeats is not True:

@@ -14,24 +14,35 @@ from lowering.verify.decide import PROVED, Judgement, not_lowered, unknown, wors
 from lowering.verify.instrument import PREFIX
 from lowering.verify.lowered import Lowered
 from lowering.verify.machine import Machine
-from lowering.verify.machine.flags import Flags
 from lowering.verify.machine.program import Program
 from lowering.verify.machine.state import Origin
-from lowering.verify.outlines import Name
 from lowering.verify.pairing.follower import Follower
 from lowering.verify.pairing.foreign import lowered_alike
-from lowering.verify.pairing.lockstep import DIVERGES, PASSES_WRONG, returned_by
-from lowering.verify.proof import Habit, Prover, discard
+from lowering.verify.pairing.lockstep import DIVERGES, PASSES_WRONG, STRAYS, returned_by
+from lowering.verify.proof import Habit, Name, Prover, discard
 from lowering.verify.rules.registry import EXCESS_STACK, is_excess_stack
 from lowering.verify.session import Session
 from lowering.verify.sites import Scope
 
 NOT_REACHED = unknown("it could not be paired with lowered code")
 # Reasons to be undecided that come from something found in the output, not from poor pairing.
-SUSPICIONS = (DIVERGES, PASSES_WRONG, EXCESS_STACK)
+SUSPICIONS = (DIVERGES, PASSES_WRONG, STRAYS, EXCESS_STACK)
 
 
-def check_pair(session: Session, lowered: Lowered, only: Container[Name] | None = None) -> None:
+def check_pair(session: Session, lowered: Lowered) -> None:
+    check_functions(session, lowered)
+    for site in session.sites:
+        if (
+            site.number not in session.verdicts
+            and site.function
+            and site.function not in session.surviving
+        ):
+            session.verdicts[site.number] = unknown(f"@{site.function} is not in the output")
+
+
+def check_functions(
+    session: Session, lowered: Lowered, only: Container[Name] | None = None
+) -> None:
     pair_of = functools.cache(functools.partial(_Pair, session.prover))
 
     @functools.cache
@@ -42,6 +53,8 @@ def check_pair(session: Session, lowered: Lowered, only: Container[Name] | None 
     def judge(scope: Scope, program: Program, name: str) -> Verdicts:
         pair = pair_of(scope, program)
         found = pair.judge(name)
+        if pair.had_strays and not found:
+            session.prover.habits.add((Habit.STRAYS, name))
         undecided = _badness(found)[0]
         if (undecided or pair.had_slack) and scope in alike():
             exact = pair_of(alike()[scope], program)
@@ -59,13 +72,6 @@ def check_pair(session: Session, lowered: Lowered, only: Container[Name] | None 
 
     functions = [f for f in lowered.functions() if only is None or (f[0].path, f[2]) in only]
     session.judge_functions(lowered, judge, functions)
-    for site in session.sites:
-        if (
-            site.number not in session.verdicts
-            and site.function
-            and site.function not in session.surviving
-        ):
-            session.verdicts[site.number] = unknown(f"@{site.function} is not in the output")
 
 
 def _badness(verdicts: Verdicts) -> tuple[int, int]:
@@ -91,18 +97,18 @@ class _Pair:
 
     def __init__(self, prover: Prover, scope: Scope, after: Program) -> None:
         self._prover, self._scope, self._after = prover, scope, after
-        target = after.shapes.target
-        self._before = Program(scope.symbols, target, after.routines, after.is_helper, Flags())
-        self._before.shapes = after.shapes
+        self._before = after.of_source(scope.symbols)
         self._sites = {site.op: site for site in scope.sites}
         # Whether the last function had ops of other dialects that the tool lowered.
         self.had_slack = False
+        # Whether it changed memory where the source does not, with no site to blame.
+        self.had_strays = False
         self._numbers: dict[str, list[int]] = {}
         for site in scope.sites:
             self._numbers.setdefault(site.function, []).append(site.number)
 
     def judge(self, name: str) -> Verdicts:
-        reason = NOT_REACHED
+        reason, self.had_strays = NOT_REACHED, False
         try:
             found = cases.by_ranks(self._prover, lambda pins: self._best(name, pins))
         except (UnsupportedError, RecursionError) as error:
@@ -145,7 +151,7 @@ class _Pair:
         if source is None:
             raise UnsupportedError("the arguments are lowered in a way that is not modelled")
         returned = after.run_function(lowered, arguments)
-        after.returned = returned or ()
+        after.returned = returned
         end = after.time + 1
         follower = Follower(self._before, after, self._prover, self._sites, hints)
         follower.may_miss_producers = len(before.regions[0].blocks) > 1
@@ -157,12 +163,12 @@ class _Pair:
                 follower.ledger.doubt = DIVERGES
         elif wanted:
             results = returned_by(before.regions[0])
-            follower.observe_all(results, wanted, after.returned, end)
+            follower.observe_all(results, wanted, returned or (), end)
             if not returned and any(after.shapes[result.type].memref for result in results):
                 follower.ledger.suspicion = PASSES_WRONG
         follower.account_for_leftovers(follower.track.leftovers())
         ledger = follower.ledger
-        self.had_slack = ledger.has_slack
+        self.had_slack, self.had_strays = ledger.has_slack, ledger.suspicion == STRAYS
         allocations = filter(None, (block.event for block in after.memory.blocks.values()))
         if not ledger.has_slack and any(is_excess_stack(after, event) for event in allocations):
             ledger.suspicion = ledger.suspicion or EXCESS_STACK

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -68,6 +69,10 @@ class Windows:
             found = file_location(event.origin.location)
             self._places[location] = found[1:] if found and found[0] != PARSED_NAME else None
         return self._places[location]
+
+    @functools.cached_property
+    def has_places(self) -> bool:
+        return any(map(self.place, flattened(self._after.events)))
 
     def is_at(self, event: Event, site: SourceSite) -> bool:
         place = self.place(event)

@@ -116,7 +116,9 @@ def alignment_of(p: Proof, op: ir.Operation, type: ir.Type) -> int:
 
 def the_access(p: Proof, effect: Effect) -> Event | None:
     """The one event that accesses the element, claimed to happen."""
-    events = [event for event in p.take(effect) if not is_scratch(event)]
+    events = p.take(effect)
+    p.events += filter(is_scratch, events)
+    events = [event for event in events if not is_scratch(event)]
     if len(events) > 1 and effect is Effect.STORE and _are_whole(p, events):
         p.events += events[1:]
     elif len(events) > 1 or (not events and any(e.effect in _ACCESSES for e in p.events)):

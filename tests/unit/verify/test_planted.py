@@ -133,6 +133,29 @@ FAULTS = {
         {r"(call @use\(%\w+, %\w+), (%\w+), (%\w+)": r"\1, \3, \2"},
         "unknown: @g passes on a memref",
     ),
+    "store in a function with no site": (
+        function(STORE, f"func.func @g(%m: {M}) {{\n return\n}}"),
+        {r"llvm.func @g.*\n": r"\g<0>llvm.store %arg2, %arg1 : i64, !llvm.ptr\n"},
+        "unknown: @g changes memory",
+    ),
+    "store in a loop before the first site": (
+        function(f"%c1 = arith.constant 1 : index\nscf.for %i = %c1 to %n step %n {{}}\n{STORE}"),
+        {r"%\w+ = llvm.add": r"llvm.store %arg5, %arg1 : i64, !llvm.ptr\n\g<0>"},
+        "unknown: the lowered code changes memory",
+    ),
+    "stray update": (
+        function(STORE),
+        {
+            "llvm.return": r"""%x = llvm.load %arg1 : !llvm.ptr -> i64
+            llvm.store %x, %arg0 : i64, !llvm.ptr\n\g<0>"""
+        },
+        "has a llvm.load that the source has not",
+    ),
+    "many stray stores": (
+        function(f"{STORE}\ncall @use(%m) : ({M}) -> ()"),
+        {"llvm.call @use": "llvm.store %arg5, %arg1 : i64, !llvm.ptr\n" * 70 + r"\g<0>"},
+        "the call of @use is not in the output",
+    ),
     "block argument": (
         f"""func.func @f(%a: {M}, %b: {M}, %c: i1, %n: index, %v: f32) {{
           cf.cond_br %c, ^join(%a : {M}), ^other
@@ -245,32 +268,6 @@ def test_a_bare_pointer_that_is_passed_is_the_aligned_one():
 
     assert verify_tool(source, FunctionTool(bare)).status == Status.OK
     assert verify_tool(source, FunctionTool(wrongly)).sites[0].subject == "aligned pointer"
-
-
-@pytest.mark.parametrize(
-    ("pattern", "planted"),
-    [
-        (r"llvm.return", "llvm.store %arg5, %arg1 : i64, !llvm.ptr\n llvm.return"),
-        (
-            r"llvm.return (%\w+) : (.*)",
-            r"%z = llvm.insertvalue %arg5, \1[2] : \2\n llvm.return %z : \2",
-        ),
-    ],
-    ids=["a stray store", "a changed result"],
-)
-def test_one_function_of_a_large_module_is_wrong_after_its_last_site(pattern, planted):
-    body = f"%a = memref.alloc(%n) : {M}\n return %a : {M}"
-    text = "".join(
-        f"func.func @f{n}(%m: {M}, %n: index) -> {M} {{\n{body}\n}}\n" for n in range(1001)
-    )
-
-    def wrongly(text):
-        before, name, after = lowered(text).partition("llvm.func @f900(")
-        return before + name + re.sub(pattern, planted, after, count=1)
-
-    report = verify_tool(Source(text), FunctionTool(wrongly))
-    assert [site.function for site in report.sites if site.verdict != "proved"] == ["f900"]
-    assert any("(2 of 2 kinds)" in note for note in report.notes)
 
 
 def test_the_report_says_that_c_wrappers_are_not_checked():
