@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeAlias, TypeVar
 
 from mlir import ir
 
-from lowering.convert.scopes import Scope, Unit, top_of
+from lowering.convert.scopes import ConstantStruct, Scope, Unit, top_of
 from lowering.convert.types import Attributes, IntType, Types
 from lowering.ir import llvm_types
 
@@ -17,7 +17,6 @@ Site: TypeAlias = "tuple[ir.InsertionPoint, ir.Location, Scope]"
 
 _create = ir.Operation.create
 _Result = ir.OpResult
-_CONSTANT = "llvm.mlir.constant"
 CAST = "builtin.unrealized_conversion_cast"
 # Each predicate's number in llvm.icmp, and its meaning on numbers that we know.
 _PREDICATES = {
@@ -139,10 +138,9 @@ class Builder:
             scope = self.scope
             found = scope.constants.get((operand, within))
             if found is None:
-                found = scope.constants[operand, within] = _create(
-                    _CONSTANT, within.results, None, within.literal(operand), None, 0,
-                    self.location, scope.start or self.start_of(scope),
-                ).result  # fmt: skip
+                ip = scope.start or self.start_of(scope)
+                found = within.constant(operand)(self.location, ip)
+                scope.constants[operand, within] = found
             return found
         return operand
 
@@ -150,10 +148,7 @@ class Builder:
         """As `value`, but a constant is emitted here, where a reader will look."""
         if type(operand) is not int:
             return self.value(operand)
-        index = self.types.index
-        return _create(
-            _CONSTANT, index.results, None, index.literal(operand), None, 0, self.location, self.ip
-        ).result
+        return self.types.index.constant(operand)(self.location, self.ip)
 
     def binary(
         self,
@@ -308,6 +303,25 @@ class Builder:
                 "llvm.insertvalue", results, [struct, value], position, None, 0, location, ip
             ).result
         return struct
+
+    def constant_struct(
+        self, type: ir.Type, fields: Iterable[tuple[int, int]], positions: Sequence[Attributes]
+    ) -> ir.Value:
+        """Poison with numbered index `fields` set. A scope's structs share their first fields."""
+        scope = self.scope
+        site = self.site_in(scope)
+        found = scope.structs.get(type)
+        if found is None:
+            poison = self.at(site, self.struct, type, (), ())
+            found = scope.structs[type] = ConstantStruct(poison, {})
+        for field in fields:
+            struct, further = found
+            found = further.get(field)
+            if found is None:
+                value, position = self.value(field[1]), positions[field[0]]
+                struct = self.at(site, self.struct, type, [value], [position], struct)
+                found = further[field] = ConstantStruct(struct, {})
+        return found.value
 
     def bridge(
         self, value: ir.Value, type: ir.Type, ip: ir.InsertionPoint | None = None

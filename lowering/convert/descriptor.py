@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Sequence
 
 from mlir import ir
@@ -11,6 +12,8 @@ from lowering.convert.types import MemRefInfo
 from lowering.ir import bindings
 
 _ALLOCATED, _ALIGNED, _OFFSET, _SIZES, _STRIDES = range(5)
+# A function's first few structs read as MLIR's do. In more, sharing constant fields halves the ops.
+_PACKED_IN_FULL = 4
 
 
 class Descriptor:
@@ -109,7 +112,18 @@ class Descriptor:
         fields = self.allocated, self.aligned, self.offset, *self.sizes, *self.strides
         info, rank = self.info, len(self.sizes)
         type = info.struct if info.facts.ranked else b.types.descriptor(info.element.pointer, rank)
-        return b.struct(type, list(map(b.value, fields)), b.types.descriptor_positions(rank))
+        positions = b.types.descriptor_positions(rank)
+        b.scope.packed += 1
+        if b.scope.packed <= _PACKED_IN_FULL:
+            return b.struct(type, list(map(b.value, fields)), positions)
+        constants, values, places = [], [], []
+        for number in _sharing_order(rank):
+            if isinstance(field := fields[number], int):
+                constants.append((number, field))
+            else:
+                values.append(b.value(field))
+                places.append(positions[number])
+        return b.struct(type, values, places, b.constant_struct(type, constants, positions))
 
     @classmethod
     def unpack(cls, b: Builder, info: MemRefInfo, struct: ir.Value) -> Descriptor:
@@ -138,6 +152,13 @@ class Descriptor:
 # By whether the indices are in bounds, and then by whether every step is forward.
 _NO_WRAP = ("", ""), ("nsw", "nsw, nuw")
 _STEP_FLAGS = ("", ""), ("inbounds", bindings.INBOUNDS_NUW)
+
+
+@functools.cache
+def _sharing_order(rank: int) -> list[int]:
+    """A struct's fields by number, with the innermost dimensions first: those differ least."""
+    dimensions = [n for d in reversed(range(rank)) for n in (_SIZES + rank + d, _SIZES + d)]
+    return [_ALLOCATED, _ALIGNED, _OFFSET, *dimensions]
 
 
 def _stated(stated: Sequence[int | None], computed: Sequence[Operand]) -> list[Operand]:

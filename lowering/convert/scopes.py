@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Hashable, Iterator
+from typing import NamedTuple
 
 from mlir import ir
 
@@ -110,10 +111,18 @@ class Unit:
         return name
 
 
+class ConstantStruct(NamedTuple):
+    value: ir.Value
+    # Those with one more field, by its number and value.
+    further: dict[Hashable, ConstantStruct]
+
+
 class Scope:
     """A region that may be isolated. Its entry block holds the constants that its ops share."""
 
-    __slots__ = ("block", "constants", "hides_symbols", "is_on_device", "start", "unit")
+    __slots__ = (
+        "block", "constants", "hides_symbols", "is_on_device", "packed", "start", "structs", "unit",
+    )  # fmt: skip
 
     def __init__(
         self, entry: ir.Block, unit: Unit, hides_symbols: bool = False, is_on_device: bool = False
@@ -124,6 +133,9 @@ class Scope:
         # Whether a call from here would not find the module's functions by name.
         self.hides_symbols = hides_symbols
         self.constants: dict[tuple[int, IntType], ir.Value] = {}
+        # How many descriptors were packed, and by type the constant structs that they start from.
+        self.packed = 0
+        self.structs: dict[Hashable, ConstantStruct] = {}
         self.start: ir.InsertionPoint | None = None
 
 

@@ -9,7 +9,7 @@ from collections.abc import Hashable
 from mlir import ir
 
 from lowering.ir import llvm_types
-from lowering.ir.bindings import Template
+from lowering.ir.bindings import Emitter, Template, emitter
 from lowering.ir.index_width import INDEX_WIDTHS
 from lowering.ir.target import Target
 from lowering.ir.types import MemRef, UnsupportedError, is_memref, memref_of
@@ -27,7 +27,7 @@ class IntType:
         self.results = [self.type]
         self.max = (1 << (width - 1)) - 1
         self._literal_type = ir.IndexType.get(context) if is_index else self.type
-        self.literal = functools.cache(self._literal)
+        self.constant = functools.cache(self._constant)
         self.flagged = functools.cache(self._flagged)
 
     def wrap(self, value: int) -> int:
@@ -38,9 +38,9 @@ class IntType:
     def fits(self, value: int) -> bool:
         return self.wrap(value) == value
 
-    def _literal(self, value: int) -> Attributes:
-        """The attributes of an `llvm.mlir.constant`."""
-        return {"value": ir.IntegerAttr.get(self._literal_type, self.wrap(value))}
+    def _constant(self, value: int) -> Emitter:
+        literal = ir.IntegerAttr.get(self._literal_type, self.wrap(value))
+        return emitter("llvm.mlir.constant", self.type, {"value": literal})
 
     def _flagged(self, name: str, flags: str) -> Template:
         return Template(f"{name} %a0, %a1 overflow<{flags}> : {self.type}", [self.type] * 2)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -115,6 +116,24 @@ def print_to_path(op: ir.Operation, path: str, **flags: bool) -> None:
     else:
         with open(path, "wb") as file:
             op.print(file=file, binary=True, **flags)
+
+
+Emitter = Callable[[ir.Location, ir.InsertionPoint], ir.Value]
+
+
+def emitter(name: str, type: ir.Type, attributes: dict[str, ir.Attribute]) -> Emitter:
+    """For an op with no operands. Copying is quicker, but MLIR 19 cannot relocate the copy."""
+    create = functools.partial(ir.Operation.create, name, [type], None, attributes, None, 0)
+    if VERSION < 22:
+        return lambda location, ip: create(location, ip).result
+    model = create(ir.Location.unknown(type.context), False)
+    clone = model.clone
+
+    def emit(location: ir.Location, ip: ir.InsertionPoint) -> ir.Value:
+        model.location = location
+        return clone(ip).result
+
+    return emit
 
 
 class Template:
