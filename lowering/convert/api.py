@@ -51,11 +51,11 @@ def compile_source(
     if shows_locations:
         # Helpers that were kept from other input have its locations.
         pipeline.targets = Targets()
+    cores = cores_worth(source, cores)
     is_plain = style == _PLAIN and not steps and not source.is_bytecode
     if is_plain and not aliases.may_be_other_than_affine(source.data):
         # Where it prints the same, local scope is twice as fast.
         style = printing.Style(local_scope=not aliases.may_be_affine(source.data))
-        cores = cores_worth(source, cores)
         if cores > 1 and emit == "mlir" and not shows_locations:
             from lowering.convert.slices import lower_in_slices
 
@@ -71,7 +71,12 @@ def compile_source(
             return program.to_llvm_ir(pipeline, module).encode()
     elif not any(step.runs_any({PASS_NAME}) for step in steps):
         pipeline.lower(module)
-        pipeline.verify(module)
+        verify = functools.partial(pipeline.verify, module)
+        if cores > 1 and not style.bytecode:
+            with pipeline.stage("output"):
+                if output := printing.render_during(verify, module, style):
+                    return output
+        verify()
     with pipeline.stage("output"):
         return printing.render(module, style, input_bytes=len(source.data))
 

@@ -50,13 +50,15 @@ class Pipeline:
 
     @contextlib.contextmanager
     def stage(self, name: str) -> Iterator[None]:
-        start = time.perf_counter()
+        """Time a stage, less those within it."""
+        start = time.perf_counter() - sum(self.seconds.values())
         try:
             yield
         except ir.MLIRError as error:
             raise self.source.error_from(error) from None
         finally:
-            self.seconds[name] = self.seconds.get(name, 0) + time.perf_counter() - start
+            elapsed = time.perf_counter() - sum(self.seconds.values()) - start
+            self.seconds[name] = self.seconds.get(name, 0) + elapsed
 
     def parse(
         self, context: ir.Context, piece: Source | None = None, *, shows_locations: bool = False

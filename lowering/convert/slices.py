@@ -26,7 +26,8 @@ class _Printed(NamedTuple):
     added: dict[str, bytes]
     alias_definitions: bytes
     module_line: bytes
-    body: bytes
+    # Where the module's body is in the printed file.
+    body: slice
     # The top-level ops of the source that are in the slice, and those that it saw in all.
     own_ops: int
     all_ops: int
@@ -42,28 +43,35 @@ def lower_in_slices(
     if data.count(b"generic_atomic_rmw") > 1 or len(cuts := pieces.cuts(data, cores)) < 3:
         return None
 
-    def lower_slice(number: int) -> _Printed | None:
-        try:
-            return _lower(pipeline, context, pieces.Piece(data, *cuts[number : number + 2]), style)
-        except Error:
-            return None
+    with printing.scratch_files(len(cuts) - 1) as paths:
 
-    # A child need not free its IR.
-    parts = map_forked(lower_slice, len(cuts) - 1, here=0)
+        def lower_slice(number: int) -> _Printed | None:
+            piece = pieces.Piece(data, *cuts[number : number + 2])
+            try:
+                return _lower(pipeline, context, piece, style, paths[number])
+            except Error:
+                return None
+
+        # A child need not free its IR.
+        if (parts := map_forked(lower_slice, len(paths), here=0)) is None:
+            return None
+        texts = [memoryview(printing.mapped(path)) for path in paths]
     # A slice that missed an op took it for part of a function's body.
-    if parts is None or {part.all_ops for part in parts} != {sum(part.own_ops for part in parts)}:
+    if {part.all_ops for part in parts} != {sum(part.own_ops for part in parts)}:
         return None
     added: dict[str, bytes] = {}
     for name, text in (item for part in parts for item in part.added.items()):
         if RENAMED in name or aliases.may_be_affine(text) or added.setdefault(name, text) != text:
             return None
     pipeline.seconds = parts[0].seconds
-    definitions, bodies = aliases.merged([(part.alias_definitions, part.body) for part in parts])
+    definitions, bodies = aliases.merged(
+        (part.alias_definitions, text[part.body]) for part, text in zip(parts, texts, strict=True)
+    )
     return b"".join([definitions, parts[0].module_line, *added.values(), *bodies, b"}\n\n"])
 
 
 def _lower(
-    pipeline: Pipeline, context: ir.Context, piece: pieces.Piece, style: printing.Style
+    pipeline: Pipeline, context: ir.Context, piece: pieces.Piece, style: printing.Style, path: str
 ) -> _Printed | None:
     module = pipeline.parse(context, piece.source)
     block = body_of(module)
@@ -93,12 +101,13 @@ def _lower(
     # The module as a whole lacks the symbols of the other slices.
     pipeline.verify(*block.operations)
     with pipeline.stage("output"):
-        text = printing.render(module, style, len(pipeline.source.data))
-    start = text.index(b"\nmodule") + 1 if text.startswith((b"#", b"!")) else 0
-    body_start = text.index(b"\n", start) + 1
+        printing.print_to(path, module, style)
+    text = printing.mapped(path)
+    start = text.find(b"\nmodule") + 1 if text[:1] in b"#!" else 0
+    body_start = text.find(b"\n", start) + 1
     if not aliases.are_affine(text[:start]) or (start and b"#" in text[start:body_start]):
         return None
-    body = text[body_start : text.rindex(b"}")]
+    body = slice(body_start, text.rfind(b"}"))
     return _Printed(
         helpers, text[:start], text[start:body_start], body, len(own), all_ops, pipeline.seconds
     )

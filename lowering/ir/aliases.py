@@ -28,10 +28,10 @@ def are_affine(definitions: bytes) -> bool:
     return all(map(_DEFINITION.fullmatch, definitions.splitlines()))
 
 
-def merged(parts: Iterable[tuple[bytes, bytes]]) -> tuple[bytes, list[bytes]]:
+def merged(parts: Iterable[tuple[bytes, memoryview]]) -> tuple[bytes, list[bytes | memoryview]]:
     """Number the affine aliases of several texts, each given with its definitions, as one."""
     names: dict[bytes, dict[bytes, bytes]] = collections.defaultdict(dict)
-    texts = []
+    texts: list[bytes | memoryview] = []
     for definitions, text in parts:
         renamed = {}
         for old, stem, meaning in _DEFINITION.findall(definitions):
@@ -44,5 +44,5 @@ def merged(parts: Iterable[tuple[bytes, bytes]]) -> tuple[bytes, list[bytes]]:
     return b"".join(lines), texts
 
 
-def _renamed(text: bytes, names: dict[bytes, bytes]) -> bytes:
+def _renamed(text: memoryview, names: dict[bytes, bytes]) -> bytes:
     return _STRING_OR_USE.sub(lambda match: names.get(match[0], match[0]), text)
