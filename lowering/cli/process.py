@@ -97,6 +97,8 @@ def _run(name: str, command: Callable[[], int], error_status: int) -> int:
     gc.set_threshold(200_000, 50, 50)
     # The bindings import NumPy if they can, which doubles start-up; we use nothing that needs it.
     sys.modules.setdefault("numpy", None)  # type: ignore[arg-type]
+    # Binding all of MLIR's functions at once would take a fifth of start-up.
+    sys.setdlopenflags(os.RTLD_LAZY)
     try:
         for number in STOP_SIGNALS:
             signal.signal(number, _interrupt)
