@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import bisect
+import itertools
 import re
 import threading
+from collections import Counter
 from collections.abc import Callable, Sequence
 
 from mlir import ir
@@ -12,6 +15,7 @@ from lowering.ir import bindings
 from lowering.ir.forking import core_count, spread
 from lowering.ir.source import PARSED_NAME, Source, file_location
 from lowering.ir.types import UnsupportedError
+from lowering.ir.walk import body_of
 from lowering.report import Kind, Position, Verdict
 from lowering.verify.cases import Verdicts
 from lowering.verify.decide import Judgement, decide, not_lowered, unknown, worse
@@ -37,6 +41,8 @@ _LONGEST_LINE = 300
 _FUNCTIONS_PER_JOB = 400
 # Each process copies the pages that it touches, and memory is bounded.
 _MAX_JOBS = 4
+# A site takes about as long as this many more ops.
+_SITE_COST = 2
 # What a function that has no site may do wrong.
 WITHOUT_SITE = {
     Habit.PASSES_WRONG: "passes on a memref that differs from the source's",
@@ -109,11 +115,11 @@ class Session:
     ) -> None:
         """Keep the verdicts of `judge` on each function. Of several on a site, the worst wins."""
         prover, jobs = self.prover, self._job_count(len(functions))
-        known = len(prover.queries)
+        known, starts = len(prover.queries), self._starts(functions, jobs)
 
         def work(job: int) -> _Share:
             verdicts: Verdicts = {}
-            share = functions[len(functions) * job // jobs : len(functions) * (job + 1) // jobs]
+            share = functions[starts[job] : starts[job + 1]]
             for done, (scope, program, name) in enumerate(share, 1):
                 for number, judgement in judge(scope, program, name).items():
                     verdicts[number] = worse(
@@ -141,6 +147,18 @@ class Session:
             return 1
         wanted = self.options.jobs or min(core_count(), _MAX_JOBS)
         return max(min(wanted, functions // _FUNCTIONS_PER_JOB), 1)
+
+    def _starts(self, functions: Sequence[tuple[Scope, Program, str]], jobs: int) -> list[int]:
+        """Where each process's run of functions starts, so that all have about as much to do."""
+        if jobs == 1:
+            return [0, len(functions)]
+        sites = Counter((site.scope, site.function) for site in self.sites)
+        costs = (
+            len(body_of(scope.symbols[name]).operations) + _SITE_COST * sites[scope, name]
+            for scope, _, name in functions
+        )
+        totals = list(itertools.accumulate(costs))
+        return [bisect.bisect(totals, totals[-1] * job // jobs) for job in range(jobs + 1)]
 
     def _as_text(self, judgement: Judgement, lowered: Lowered) -> Judgement:
         if not judgement.ops:
