@@ -16,6 +16,8 @@ from lowering.report import Error
 
 # Room for walks that recurse a few frames for each level of nesting that we allow.
 _RECURSION_LIMIT = 20_000
+# LLVM exits with 1 on a fatal error, so the child passes its own status 1 as this.
+_OWN_STATUS_1 = 101
 
 
 class _Stopped(KeyboardInterrupt):
@@ -38,7 +40,8 @@ def run_command(name: str, command: Callable[[], int], error_status: int) -> NoR
         # If the parent is killed, the pipe closes and SIGIO stops the child.
         fcntl.fcntl(lifeline, fcntl.F_SETOWN, os.getpid())
         fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
-        os._exit(_run(name, command, error_status))
+        status = _run(name, command, error_status)
+        os._exit(_OWN_STATUS_1 if status == 1 else status)
     for number in STOP_SIGNALS:
         signal.signal(number, lambda number, _: _stop(child, number))
     signal.signal(signal.SIGALRM, lambda *_: os.kill(child, signal.SIGKILL))
@@ -53,7 +56,10 @@ def run_command(name: str, command: Callable[[], int], error_status: int) -> NoR
             "it is malformed, too deeply nested or too large"
         )
         status = error_status
-    os._exit(status)
+    elif status == 1:
+        _complain(f"{name}: error: a library gave up; after an IO failure, make room in TMPDIR")
+        status = error_status
+    os._exit(1 if status == _OWN_STATUS_1 else status)
 
 
 def _open_standard_streams() -> None:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import io
 import mmap
-import os
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
@@ -73,8 +72,9 @@ def mapped(path: str) -> mmap.mmap:
 
 @contextlib.contextmanager
 def scratch_files(count: int) -> Iterator[list[str]]:
-    """Paths to print to, whose files are removed even if a fork that writes one is killed."""
+    """Paths to print to. The files have no names, since LLVM exits at once if a write fails."""
     import tempfile
 
-    with tempfile.TemporaryDirectory() as folder:
-        yield [os.path.join(folder, str(number)) for number in range(count)]
+    with contextlib.ExitStack() as stack:
+        files = [stack.enter_context(tempfile.TemporaryFile()) for _ in range(count)]
+        yield [f"/dev/fd/{file.fileno()}" for file in files]

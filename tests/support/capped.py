@@ -59,8 +59,9 @@ def run_capped(command, folder, *, prepare=None, meanwhile=None, **options):
         "MALLOC_ARENA_MAX": "2",
         # Containers often set this, and it changes how a write fails.
         "PYTHONUNBUFFERED": "1",
-        # Compiling the sources would take longer than most of these runs.
-        "PYTHONDONTWRITEBYTECODE": "",
+        # Compiling the sources would take longer than most of these runs. Under a limit on file
+        # size, though, Python would cache them cut short.
+        "PYTHONDONTWRITEBYTECODE": "1" if prepare else "",
     }
     streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     with subprocess.Popen(

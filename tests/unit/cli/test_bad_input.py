@@ -175,6 +175,15 @@ def test_a_disk_that_fills_leaves_the_old_file(folder, command, size):
     assert_refused(line, ended, "^old: error: cannot write: File too large")
 
 
+@pytest.mark.parametrize("line", ["opt large -o old", f"verify large -- {TOOL}"])
+@pytest.mark.parametrize("functions", [1, 100])
+def test_a_disk_that_fills_with_large_scratch_output(folder, line, functions):
+    allocas = "".join(f"%{n} = memref.alloca() : memref<f32>\n" for n in range(9000 // functions))
+    text = "".join(f"func.func @f{n}() {{\n{allocas}return\n}}\n" for n in range(functions))
+    (folder / "large").write_text(text)
+    assert_refused(line, start(line, folder, prepare=limit_file_size(1000)), "File too large")
+
+
 @pytest.mark.parametrize(
     "line", ["verify good old --dump-smt=./good", f"{AUDIT} --baseline=old --html=./old -- cat"]
 )
