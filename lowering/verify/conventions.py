@@ -16,6 +16,8 @@ from lowering.verify.machine.program import claims_of, has_body
 from lowering.verify.machine.shapes import Shape, fitted
 from lowering.verify.sites import Scope, is_function
 
+# How the name of a function's C wrapper begins.
+WRAPPER = "_mlir_ciface_"
 _POINTER = r"(?:!llvm\.)?ptr(?:<\d+>)?"
 # From the surest sign of the width to the least sure.
 _WIDTH_SIGNS = [
@@ -95,12 +97,17 @@ def _has_shape(value: Any, shape: Shape) -> bool:
     return len(value) == len(shape.poison) and [bits.width for bits in scalars(value)] == widths
 
 
+def refuse_new_claims(before: ir.Operation, after: ir.Operation) -> None:
+    if (claims := claims_of(after)) and not claims_of(before):
+        raise UnsupportedError(f"the output adds '{claims}', which is not modelled")
+
+
 def enter(
     m: Machine, before: ir.Operation | None, after: ir.Operation
 ) -> tuple[list[Any], list[Any] | None]:
     """Unknown arguments for a lowered function, and the same as the source function has them."""
-    if (claims := claims_of(after)) and before is not None and not claims_of(before):
-        raise UnsupportedError(f"the output adds '{claims}', which is not modelled")
+    if before is not None:
+        refuse_new_claims(before, after)
     parameters = list(body_of(after).arguments)
     shapes = [m.shapes[parameter.type] for parameter in parameters]
     if before is not None and is_function(before) and has_body(before):

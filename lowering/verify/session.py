@@ -30,6 +30,7 @@ from lowering.verify.rules import apply_rule
 from lowering.verify.rules.release import doubt_across_functions
 from lowering.verify.sites import DEVICE_OPS, Scope, SourceSite, find_sites, modules_in
 from lowering.verify.tool import Run
+from lowering.verify.wrappers import wrapper_faults
 
 Progress = Callable[[int, int], None]
 # What a process finds: verdicts, assumptions, queries, habits, and the functions in step.
@@ -66,7 +67,8 @@ class Session:
             else bindings.make_context(allow_unregistered=True, threads=False)
         )
         self.prover: Prover = parent.prover if parent else Prover(options)
-        self.checks_between = options.isolate_failures and parent is None
+        self._is_root = parent is None
+        self.checks_between = options.isolate_failures and self._is_root
         self.module = source.parse(self.context)
         self.scopes = modules_in(self.module.operation)
         self.sites = find_sites(self.scopes)
@@ -191,8 +193,8 @@ class Session:
         if widths and widths != [64]:
             self.note(f"index is {' or '.join(map(str, widths))} bits wide")
         self.lowers_device_ops |= b"mgpu" in lowered.source.data
-        if any(name.startswith("_mlir_ciface_") for name in self.surviving):
-            self.note("the C wrappers (_mlir_ciface_*) are not checked")
+        if self._is_root and (fault := next(wrapper_faults(lowered), None)):
+            self.overall = self.overall or unknown(fault)
 
     def _judge_global(self, site: SourceSite, lowered: Lowered) -> Judgement:
         program = lowered.program(site.scope)

@@ -83,6 +83,13 @@ def _assume(m: Machine, op: ir.Operation) -> None:
     m.emit(Effect.ASSUME, op, m.values(op.operands)).name = " ".join(tag.value for tag in tags)
 
 
+def alignment_of(m: Machine, op: ir.Operation, type: ir.Type) -> int:
+    """What an op's attribute says, or else the type's own."""
+    attributes = op.attributes
+    stated = attributes["alignment"].value if "alignment" in attributes else 0
+    return int(stated or m.shapes.target.storage(type).alignment)
+
+
 @handles("llvm.alloca")
 def _alloca(m: Machine, op: ir.Operation) -> Bits:
     attributes = op.attributes
@@ -95,9 +102,8 @@ def _alloca(m: Machine, op: ir.Operation) -> Bits:
     size = Bits(elements * m.shapes.size(type), width, count.poison)
     event = _allocate(m, op, "stack", "alloca", size)
     assert event.block
-    stated = attributes["alignment"].value if "alignment" in attributes else 0
     event.block.is_array = count.term != 1 and len(m.shapes[type].slots) > 2
-    event.block.alignment = stated or m.shapes.target.storage(type).alignment
+    event.block.alignment = alignment_of(m, op, type)
     return Bits(event.block.pointer, width)
 
 
@@ -162,11 +168,10 @@ def _load(m: Machine, op: ir.Operation) -> Any:
 
 def _check_alignment(m: Machine, event: Event, type: ir.Type) -> None:
     """An access must not claim more alignment than the alloca that it is in has."""
-    block, attributes = event.block, event.op.attributes
+    block = event.block
     if block is None or block.family != "stack" or block.event is None:
         return
-    stated = attributes["alignment"].value if "alignment" in attributes else 0
-    stated = stated or m.shapes.target.storage(type).alignment
+    stated = alignment_of(m, event.op, type)
     if stated <= smt.bounds(block.alignment)[0]:
         return
     # MLIR keeps unranked descriptors in plain bytes, and relies on the stack's own alignment.
@@ -255,6 +260,11 @@ def _keyword(m: Machine, op: ir.Operation, name: str) -> str:
     return str(decoded[attribute])
 
 
+def convention_of(m: Machine, op: ir.Operation) -> str:
+    """The calling convention of a function or a call."""
+    return _keyword(m, op, "CConv") or "ccc"
+
+
 @handles("llvm.call", "func.call")
 def call(m: Machine, op: ir.Operation) -> Any:
     name, arguments, program = callee_of(m, op), m.values(op.operands), m.program
@@ -264,8 +274,8 @@ def call(m: Machine, op: ir.Operation) -> Any:
         m.undefined_if(is_local, op, "a tail call that is given stack memory")
     if program.is_helper(name):
         routine, function = program.routines.get(name), program.symbols.get(name)
-        convention = _keyword(m, op, "CConv") or "ccc"
-        if function is not None and convention != (_keyword(m, function, "CConv") or "ccc"):
+        convention = convention_of(m, op)
+        if function is not None and convention != convention_of(m, function):
             m.undefined_if(True, op, f"a call of @{name} by another convention than its own")
         elif routine and routine.family != NAMED and convention != "ccc":
             raise UnsupportedError(f"calling @{name} by {convention} is not modelled")

@@ -127,14 +127,14 @@ class Shapes(dict[ir.Type, Shape]):
                 row, size = _array(row, length, size), size * length
             return row
         if isinstance(type, ir.ComplexType):
-            return self._struct([type.element_type] * 2)
+            return self.struct([type.element_type] * 2)
         if array := llvm_types.array_parts(type):
             return _array(self[array[1]], array[0], target.storage(array[1]).size)
         if struct := llvm_types.struct_parts(type):
-            return self._struct(struct[0], packed=struct[1])
+            return self.struct(struct[0], packed=struct[1])
         return _scalar(target.scalar_bits(type) or _OPAQUE_BITS)
 
-    def _struct(self, fields: list[ir.Type], *, packed: bool = False) -> Shape:
+    def struct(self, fields: list[ir.Type], *, packed: bool = False) -> Shape:
         offsets = self.target.field_offsets(map(self.target.storage, fields), packed=packed)
         shapes = [self[field] for field in fields]
         slots = [

@@ -374,7 +374,7 @@ def _call(m: Machine, op: ir.Operation) -> Any:
         return run_callee(m, op, name, m.program.symbols[name], m.values(op.operands))
     if m.after.program.is_helper(name) and name in m.program.routines:
         return m.after.handlers[op.name](m, op)
-    names = (name, f"_mlir_ciface_{name}")
+    names = (name, conventions.WRAPPER + name)
     event = m.partner(lambda e: e.effect is Effect.CALL and e.name in names)
     if event is None:
         m.ledger.lose_step(f"the call of @{name} is not in the output")

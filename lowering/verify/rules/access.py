@@ -15,6 +15,7 @@ from lowering.semantics.buffers import Buffer, element_size
 from lowering.semantics.values import Bits, scalars
 from lowering.smt import Cond, Term
 from lowering.verify import descriptors
+from lowering.verify.machine.effects import alignment_of
 from lowering.verify.machine.events import Effect, Event, given
 from lowering.verify.proof import HEAVY, PLAIN, Proof
 from lowering.verify.rules.registry import checks, is_scratch
@@ -92,8 +93,8 @@ def claim_access(p: Proof, event: Event, type: ir.Type, buffer: Buffer, address:
             "space {expected} is accessed as {actual}",
         )
         p.claim(Kind.ADDRESS, "space", space in (0, wanted), message, wanted, space or 0, event.op)
-    known = alignment_of(p, p.op, element)
-    stated = alignment_of(p, event.op, type)
+    known = alignment_of(p.machine, p.op, element)
+    stated = alignment_of(p.machine, event.op, type)
     if min(known, stated) > 1:
         p.prover.assumptions[ALIGNED] = None
     is_plain = event.effect in (Effect.LOAD, Effect.STORE)
@@ -105,13 +106,6 @@ def claim_access(p: Proof, event: Event, type: ir.Type, buffer: Buffer, address:
             p.assume(None, lambda: smt.eq(smt.modulo(base, boundary), 0))
         p.assume(None, lambda: smt.eq(smt.modulo(address, known), 0))
         p.claim(Kind.MISALIGNED, "alignment", aligned, message, known, stated, event.op)
-
-
-def alignment_of(p: Proof, op: ir.Operation, type: ir.Type) -> int:
-    """What an op's attribute says, or else the type's own."""
-    attributes = op.attributes
-    stated = attributes["alignment"].value if "alignment" in attributes else 0
-    return int(stated or p.target.storage(type).alignment)
 
 
 def the_access(p: Proof, effect: Effect) -> Event | None:

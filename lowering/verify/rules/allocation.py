@@ -18,10 +18,10 @@ from lowering.smt import Cond, Term
 from lowering.smt.operators import Assuming
 from lowering.smt.terms import ATOMS, Op, parts_of
 from lowering.verify import descriptors
+from lowering.verify.machine.effects import alignment_of
 from lowering.verify.machine.events import Block, Effect
 from lowering.verify.machine.runtime import DEVICE, NAMED
 from lowering.verify.proof import Habit, Proof
-from lowering.verify.rules import access
 from lowering.verify.rules.registry import checks, is_scratch
 
 ALLOCATIONS = frozenset({"memref.alloc", "memref.alloca", "memref.realloc", "gpu.alloc"})
@@ -193,7 +193,7 @@ def _claim_block(p: Proof, block: Block, buffer: Buffer, aligned: Bits, *, is_us
     op, type = block.event.op, buffer.type
     needed, is_stack, request = bytes_of(p, buffer), block.family == "stack", block.size
     gap = smt.signed(aligned.term - block.pointer, aligned.width)
-    is_empty, wanted = smt.eq(needed, 0), access.alignment_of(p, p.op, type.element)
+    is_empty, wanted = smt.eq(needed, 0), alignment_of(p.machine, p.op, type.element)
     padding = rounding_unit(gap)
     if not is_used and ("alignment" in p.op.attributes or not _is_plain(type.element, wanted)):
         padding = smt.maximum(wanted, element_size(type, p.target))

@@ -16,10 +16,10 @@ from lowering.report import Kind
 from lowering.semantics.buffers import Buffer, element_size, laid_out
 from lowering.verify import descriptors
 from lowering.verify.machine.arithmetic import address_of_global
+from lowering.verify.machine.effects import alignment_of
 from lowering.verify.machine.machine import unknown_attribute
 from lowering.verify.machine.program import has_body, symbol_name
 from lowering.verify.proof import Proof
-from lowering.verify.rules import access
 from lowering.verify.rules.allocation import static_excess
 from lowering.verify.rules.registry import checks
 
@@ -82,7 +82,8 @@ def global_(p: Proof) -> Sequence[Any]:
     needed, size = buffer.span * element_size(type, p.target), p.machine.shapes.size(array)
     claim(Kind.UNDERSIZED, "size in bytes", smt.ge(size, needed), needed, size)
     claim(Kind.OVERSIZED, "size in bytes", smt.le(size, smt.maximum(needed, 1)), needed, size)
-    wanted, has = access.alignment_of(p, p.op, type.element), access.alignment_of(p, lowered, array)
+    wanted = alignment_of(p.machine, p.op, type.element)
+    has = alignment_of(p.machine, lowered, array)
     claim(Kind.MISALIGNED, "alignment", has >= wanted or needed == 0, wanted, has)
     may_write = "constant" in source or "constant" not in given
     claim(Kind.DESCRIPTOR, "memory", may_write, "writable", "constant")

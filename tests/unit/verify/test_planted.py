@@ -270,11 +270,6 @@ def test_a_bare_pointer_that_is_passed_is_the_aligned_one():
     assert verify_tool(source, FunctionTool(wrongly)).sites[0].subject == "aligned pointer"
 
 
-def test_the_report_says_that_c_wrappers_are_not_checked():
-    for report in in_both_forms(function(STORE), lambda t: lowered(t, "--llvm-request-c-wrappers")):
-        assert "the C wrappers (_mlir_ciface_*) are not checked" in report.notes
-
-
 def test_files_in_the_wrong_order_are_refused():
     source = function(STORE)
     with pytest.raises(Error, match="are they swapped"):
