@@ -5,10 +5,11 @@ from __future__ import annotations
 from lowering.ir.source import Source
 from lowering.report import Kind, Verdict
 from lowering.verify import pairing
-from lowering.verify.decide import unknown, worse
+from lowering.verify.decide import NOT_REACHED, unknown, worse
 from lowering.verify.lowered import Lowered
 from lowering.verify.proof import Prover
 from lowering.verify.session import WITHOUT_SITE, Session
+from lowering.verify.sites import MADE
 
 
 def check_between_sites(session: Session, text: bytes, lowered: Lowered) -> None:
@@ -24,15 +25,19 @@ def check_between_sites(session: Session, text: bytes, lowered: Lowered) -> None
         whole, Lowered(lowered.source, lowered.module, whole.scopes, session.options), names
     )
     session.prover.habits |= {h for h in whole.prover.habits if h[0] in WITHOUT_SITE}
+    if session.accesses:
+        session.prover.assumptions |= whole.prover.assumptions
     for number, judgement in whole.verdicts.items():
         own = session.verdicts.get(number)
-        if judgement.verdict is Verdict.PROVED or judgement.kind is Kind.NOT_LOWERED:
+        if number < MADE:
+            session.verdicts[number] = judgement
+        elif judgement.verdict is Verdict.PROVED or judgement.kind is Kind.NOT_LOWERED:
             continue
-        if judgement.kind or judgement.message in pairing.SUSPICIONS:
+        elif judgement.kind or judgement.message in pairing.SUSPICIONS:
             session.verdicts[number] = judgement
         elif own is not None:
             reason = f"the code around it could not be checked: {judgement.message}"
             session.verdicts[number] = worse(own, unknown(reason))
-        elif judgement != pairing.NOT_REACHED:
+        elif judgement != NOT_REACHED:
             # The source reaches it, so it is not dead code that the tool could drop.
             session.verdicts[number] = unknown("it is not in the output")

@@ -52,6 +52,9 @@ def unknown(reason: str) -> Judgement:
     return Judgement(Verdict.UNKNOWN, reason)
 
 
+NOT_REACHED = unknown("it could not be paired with lowered code")
+
+
 def fault(kind: Kind, message: str, expected: str, actual: str, cause: str = "") -> Judgement:
     """A refutation that needs no counterexample."""
     return Judgement(Verdict.REFUTED, message, kind, expected, actual, {}, f"{kind.value}:{cause}")

@@ -56,7 +56,7 @@ def verify_pair(
     """Judge how `after` lowers each memref op of `before`. Raises `Error` on invalid MLIR."""
     session = _start(before, options, progress)
     module = parse_lowered(after, session.context)
-    if not session.sites and find_sites(modules_in(module.operation)):
+    if not (session.sites or session.accesses) and find_sites(modules_in(module.operation)):
         raise Error(f"{after.name} has memref ops and {before.name} has none; are they swapped?")
     check_pair(session, Lowered(after, module, session.scopes, session.options))
     return session.report()

@@ -100,8 +100,9 @@ def _judge_run(
             if disguise is None:
                 session.note("memrefs are passed as bare pointers")
                 return _attempt(session, tool, _as_descriptors(session, lowered))
-        if session.instrumented:
+        if session.instrumented or session.accesses:
             check_between_sites(session, text, lowered)
+        if session.instrumented:
             session.note("the input was instrumented: calls around each op show its values")
     return run, text
 

@@ -66,11 +66,11 @@ class Lowered:
         self.index_widths: dict[int, None] = {}
 
     def functions(self) -> list[tuple[Scope, Program, str]]:
-        """The functions that are defined on both sides, in modules that have sites."""
+        """The functions that are defined on both sides, in modules that have ops to judge."""
         return [
             (scope, program, name)
             for scope in self.scopes
-            if scope.sites and (program := self.program(scope))
+            if (scope.sites or scope.accesses) and (program := self.program(scope))
             for name, op in scope.symbols.items()
             if name in program.symbols and has_body(op) and has_body(program.symbols[name])
         ]

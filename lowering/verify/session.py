@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import bisect
 import itertools
-import re
 import threading
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from mlir import ir
 
@@ -17,8 +16,17 @@ from lowering.ir.source import PARSED_NAME, Source, file_location
 from lowering.ir.types import UnsupportedError
 from lowering.ir.walk import body_of
 from lowering.report import Kind, Position, Verdict
+from lowering.verify import affine
 from lowering.verify.cases import Verdicts
-from lowering.verify.decide import Judgement, decide, not_lowered, unknown, worse
+from lowering.verify.decide import (
+    NOT_REACHED,
+    PROVED,
+    Judgement,
+    decide,
+    not_lowered,
+    unknown,
+    worse,
+)
 from lowering.verify.instrument import Disguise, Markers, as_tool_input
 from lowering.verify.lowered import Lowered
 from lowering.verify.machine import Machine
@@ -72,6 +80,8 @@ class Session:
         self.module = source.parse(self.context)
         self.scopes = modules_in(self.module.operation)
         self.sites = find_sites(self.scopes)
+        self.accesses = [access for scope in self.scopes for access in scope.accesses]
+        self._leaves_accesses = False
         self.verdicts: dict[int, Judgement] = {}
         # What is wrong with the tool as a whole, where no site is to blame.
         self.overall: Judgement | None = None
@@ -193,6 +203,8 @@ class Session:
         if widths and widths != [64]:
             self.note(f"index is {' or '.join(map(str, widths))} bits wide")
         self.lowers_device_ops |= b"mgpu" in lowered.source.data
+        if self.accesses:
+            self._leaves_accesses = affine.has_accesses(modules_in(lowered.module.operation))
         if self._is_root and (fault := next(wrapper_faults(lowered), None)):
             self.overall = self.overall or unknown(fault)
 
@@ -227,10 +239,6 @@ class Session:
         sites = self._our_sites()
         if len(sites) < len(self.sites):
             self.note(f"{len(self.sites) - len(sites)} gpu memory ops are left, and not checked")
-        if not self.source.is_bytecode and re.search(
-            rb"\baffine\.(load|store)\b", self.source.data
-        ):
-            self.note("affine.load and affine.store are not checked; run --lower-affine first")
         missing = unknown("it could not be found in the output")
         habits = self.prover.habits
         doubts = {name: doubt_across_functions(habits, name) for name in {s.name for s in sites}}
@@ -248,6 +256,7 @@ class Session:
             )
             for site in sites
         ]
+        results += self._doubted_accesses()
         if self.overall:
             results.append(_site("", "builtin.module", Position(self.source.name), self.overall))
         return Report(
@@ -260,6 +269,21 @@ class Session:
             self.index_width,
             self.blamed_lines,
         )
+
+    def _doubted_accesses(self) -> Iterator[Site]:
+        """An affine access is in the report only if it is lowered and not proved."""
+        # After a finding, the pairing that would judge them is not run.
+        is_cut_short = bool(self.accesses) and (self.has_findings() or self.overall)
+        missing = PROVED if is_cut_short else NOT_REACHED
+        for access in self.accesses:
+            judgement = self.verdicts.get(access.number, missing)
+            if self._leaves_accesses or judgement.kind is Kind.NOT_LOWERED:
+                self.note(affine.LEFT)
+            elif judgement.verdict is not Verdict.PROVED:
+                doubt = affine.as_doubt(access, judgement)
+                yield _site(access.function, access.name, self.position(access), doubt)
+            elif access.number in self.verdicts:
+                self.note(affine.CHECKED)
 
     def _kind(self, site: SourceSite) -> Kind | None:
         return self.verdicts[site.number].kind if site.number in self.verdicts else None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from dataclasses import dataclass, field
 
 from mlir import ir
@@ -12,6 +13,10 @@ from lowering.ir.walk import operations_in
 from lowering.verify.machine.program import FUNCTIONS, symbol_name
 
 DEVICE_OPS = frozenset({"gpu.alloc", "gpu.dealloc", "gpu.memcpy", "gpu.memset"})
+_AFFINE_ACCESSES = frozenset({"affine.load", "affine.store"})
+# Sites are numbered from 0 up. This is any memref op that one of MLIR's passes makes for us, and
+# affine accesses are numbered from here down.
+MADE = -1
 _TERMINATORS = frozenset({"memref.alloca_scope.return", "memref.atomic_yield"})
 
 
@@ -31,6 +36,7 @@ class Scope:
     path: tuple[str, ...]
     symbols: dict[str, ir.Operation] = field(default_factory=dict)
     sites: list[SourceSite] = field(default_factory=list)
+    accesses: list[SourceSite] = field(default_factory=list)
 
 
 @dataclass(slots=True, eq=False)
@@ -92,6 +98,7 @@ def modules_in(module: ir.Operation, path: tuple[str, ...] = ()) -> list[Scope]:
 
 def find_sites(scopes: list[Scope]) -> list[SourceSite]:
     sites: list[SourceSite] = []
+    below = itertools.count(MADE - 1, -1)
     for scope in scopes:
         for symbol, top in scope.symbols.items():
             function = symbol if len(top.regions) and symbol[0] != "#" else ""
@@ -99,6 +106,8 @@ def find_sites(scopes: list[Scope]) -> list[SourceSite]:
                 if is_site(name := op.name):
                     scope.sites.append(SourceSite(len(sites), op, name, function, scope))
                     sites.append(scope.sites[-1])
+                elif name in _AFFINE_ACCESSES:
+                    scope.accesses.append(SourceSite(next(below), op, name, function, scope))
     return sites
 
 

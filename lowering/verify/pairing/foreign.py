@@ -10,7 +10,8 @@ import contextlib
 from mlir import ir, passmanager
 
 from lowering.ir.walk import operations_in
-from lowering.verify.sites import Scope, find_sites, modules_in
+from lowering.verify.affine import as_memref_op
+from lowering.verify.sites import MADE, Scope, find_sites, modules_in
 
 _TAG = "memref_check.site"
 # Each pass, and how the names of the ops that it removes begin.
@@ -34,9 +35,11 @@ _PASSES = {
 def lowered_alike(before: ir.Operation, after: ir.Operation) -> list[Scope] | None:
     """The scopes of a lowered copy of `before`; `None` if there is nothing to lower.
 
-    A site keeps its number, and a memref op that a pass has made gets -1.
+    A site or an affine access keeps its number, and a memref op that a pass has made gets `MADE`.
     """
     had, has = ({op.name for op in operations_in(root)} for root in (before, after))
+    if "affine.parallel" in had - has:
+        had.add("scf.parallel")
 
     def is_gone(prefix: str) -> bool:
         was_there, is_there = (any(op.startswith(prefix) for op in ops) for ops in (had, has))
@@ -47,14 +50,18 @@ def lowered_alike(before: ir.Operation, after: ir.Operation) -> list[Scope] | No
         return None
     with before.context, ir.Location.unknown():
         copy = before.clone().operation
-        for site in find_sites(modules_in(copy)):
+        scopes = modules_in(copy)
+        for site in find_sites(scopes):
             site.op.attributes[_TAG] = ir.StringAttr.get(str(site.number))
+        for scope in scopes if "lower-affine" in passes else ():
+            for access in scope.accesses:
+                as_memref_op(access).attributes[_TAG] = ir.StringAttr.get(str(access.number))
         handler = before.context.attach_diagnostic_handler(lambda _: True)
         with contextlib.suppress(ir.MLIRError, ValueError), handler:
             passmanager.PassManager.parse(f"builtin.module({','.join(passes)})").run(copy)
             scopes = modules_in(copy)
             for site in find_sites(scopes):
                 attributes = site.op.attributes
-                site.number = int(attributes[_TAG].value) if _TAG in attributes else -1
+                site.number = int(attributes[_TAG].value) if _TAG in attributes else MADE
             return scopes
     return None

@@ -10,7 +10,7 @@ from lowering.report import Verdict
 from lowering.semantics import views
 from lowering.verify import cases, conventions
 from lowering.verify.cases import Verdicts, Wanted
-from lowering.verify.decide import PROVED, Judgement, not_lowered, unknown, worse
+from lowering.verify.decide import NOT_REACHED, PROVED, Judgement, not_lowered, unknown, worse
 from lowering.verify.instrument import PREFIX
 from lowering.verify.lowered import Lowered
 from lowering.verify.machine import Machine
@@ -22,9 +22,8 @@ from lowering.verify.pairing.lockstep import DIVERGES, PASSES_WRONG, STRAYS, ret
 from lowering.verify.proof import Habit, Name, Prover, discard
 from lowering.verify.rules.registry import EXCESS_STACK, is_excess_stack
 from lowering.verify.session import Session
-from lowering.verify.sites import Scope
+from lowering.verify.sites import MADE, Scope
 
-NOT_REACHED = unknown("it could not be paired with lowered code")
 # Reasons to be undecided that come from something found in the output, not from poor pairing.
 SUSPICIONS = (DIVERGES, PASSES_WRONG, STRAYS, EXCESS_STACK)
 
@@ -44,6 +43,7 @@ def check_functions(
     session: Session, lowered: Lowered, only: Container[Name] | None = None
 ) -> None:
     pair_of = functools.cache(functools.partial(_Pair, session.prover))
+    accessing = {(access.scope, access.function) for access in session.accesses}
 
     @functools.cache
     def alike() -> dict[Scope, Scope]:
@@ -56,9 +56,11 @@ def check_functions(
         if pair.had_strays and not found:
             session.prover.habits.add((Habit.STRAYS, name))
         undecided = _badness(found)[0]
-        if (undecided or pair.had_slack) and scope in alike():
+        if (undecided or pair.had_slack or (scope, name) in accessing) and scope in alike():
             exact = pair_of(alike()[scope], program)
-            other = _with_folded(exact.judge(name), found, session)
+            other = exact.judge(name)
+            accesses = {number: other.pop(number) for number in list(other) if number < MADE}
+            other = _with_folded(other, found, session)
             # Slack lets stray events pass, so it cannot overrule a pairing that has none.
             if (
                 pair.had_slack
@@ -66,12 +68,16 @@ def check_functions(
                 and other is not found
                 and not _badness(other)[0]
             ):
-                return other
-            return min(found, other, key=_badness)
+                return other | accesses
+            return min(found, other, key=_badness) | accesses
         return found
 
     functions = [f for f in lowered.functions() if only is None or (f[0].path, f[2]) in only]
     session.judge_functions(lowered, judge, functions)
+    if session.accesses and alike():
+        # MLIR's passes remove only what is dead.
+        live = {site.number for scope in alike().values() for site in scope.sites}
+        session.verdicts |= {a.number: PROVED for a in session.accesses if a.number not in live}
 
 
 def _badness(verdicts: Verdicts) -> tuple[int, int]:
@@ -82,7 +88,7 @@ def _badness(verdicts: Verdicts) -> tuple[int, int]:
 
 def _with_folded(found: Verdicts, plain: Verdicts, session: Session) -> Verdicts:
     """A view that MLIR folded away is proved if all that it was folded into is."""
-    made = found.pop(-1, PROVED)
+    made = found.pop(MADE, PROVED)
     if made.verdict is not Verdict.PROVED:
         return plain
     is_whole = all(j.verdict is Verdict.PROVED or j.kind for j in found.values())
