@@ -68,11 +68,12 @@ class Solver:
         answer = self.find(conds, small=False, quick=quick)
         return True if answer.model else False if answer.impossible else None
 
+    def refute(self, assumptions: Sequence[Cond], claim: Cond, *, quick: bool = False) -> Answer:
+        """Any model of `assumptions` on which `claim` fails."""
+        return self.find([*assumptions, negate(claim)], small=False, quick=quick)
+
     def proves(self, assumptions: Sequence[Cond], claim: Cond, *, quick: bool = False) -> bool:
-        return (
-            claim is True
-            or self.find([*assumptions, negate(claim)], small=False, quick=quick).impossible
-        )
+        return claim is True or self.refute(assumptions, claim, quick=quick).impossible
 
     @staticmethod
     def plainly_proves(assumptions: Sequence[Cond], claim: Cond) -> bool:

@@ -173,8 +173,7 @@ class Proof:
 
     def follows_at_once(self, claim: Cond, *premises: Cond) -> bool:
         known = [*self.assumed(LIGHT), self.premise, *premises]
-        doubt = smt.negate(self.resolved(claim))
-        answer = self.prover.solver.find([*known, doubt], small=False, quick=True)
+        answer = self.prover.solver.refute(known, self.resolved(claim), quick=True)
         self._hint = answer.model
         return answer.impossible
 

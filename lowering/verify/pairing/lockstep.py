@@ -194,7 +194,7 @@ class Lockstep(Machine):
     def _check_implied(self, claim: Cond, known: Sequence[Cond]) -> None:
         if claim is True:
             return
-        answer = self.prover.solver.find([*known, smt.negate(claim)], small=False)
+        answer = self.prover.solver.refute(known, claim)
         if not answer.impossible:
             guessed = self.approximations.keys() | self.after.approximations.keys()
             is_sure = answer.model and smt.leaves(claim, *known).isdisjoint(guessed)

@@ -94,9 +94,7 @@ def claim_access(p: Proof, event: Event, type: ir.Type, buffer: Buffer, address:
         )
         p.claim(Kind.ADDRESS, "space", space in (0, wanted), message, wanted, space or 0, event.op)
     known = alignment_of(p.machine, p.op, element)
-    stated = alignment_of(p.machine, event.op, type)
-    if min(known, stated) > 1:
-        p.prover.assumptions[ALIGNED] = None
+    stated = claimed_alignment(p, event, type, known)
     is_plain = event.effect in (Effect.LOAD, Effect.STORE)
     if stated > (known if is_plain else max(known, smt.bounds(room)[0])):
         message = "the access claims an alignment of {actual}, but only {expected} is known"
@@ -106,6 +104,14 @@ def claim_access(p: Proof, event: Event, type: ir.Type, buffer: Buffer, address:
             p.assume(None, lambda: smt.eq(smt.modulo(base, boundary), 0))
         p.assume(None, lambda: smt.eq(smt.modulo(address, known), 0))
         p.claim(Kind.MISALIGNED, "alignment", aligned, message, known, stated, event.op)
+
+
+def claimed_alignment(p: Proof, event: Event, type: ir.Type, known: int) -> int:
+    """What an access of `type` claims. The element is assumed to have the `known` alignment."""
+    stated = alignment_of(p.machine, event.op, type)
+    if min(known, stated) > 1:
+        p.prover.assumptions[ALIGNED] = None
+    return stated
 
 
 def the_access(p: Proof, effect: Effect) -> Event | None:

@@ -14,7 +14,6 @@ from lowering.semantics.values import Bits, any_poison
 from lowering.smt import Cond, Term
 from lowering.smt.operators import reduced
 from lowering.verify import descriptors
-from lowering.verify.machine.effects import alignment_of
 from lowering.verify.machine.events import Carried, Effect, Event, flattened
 from lowering.verify.machine.runtime import DEVICE
 from lowering.verify.proof import Proof, RankNeeded
@@ -98,9 +97,7 @@ def claim_copy(p: Proof, events: Sequence[Event], source: Buffer | None, target:
             and not is_scratch(event)
         ):
             value = event.op.result if event.effect is Effect.LOAD else event.op.operands[0]
-            stated = alignment_of(p.machine, event.op, value.type)
-            if min(known, stated) > 1:
-                p.prover.assumptions[access.ALIGNED] = None
+            stated = access.claimed_alignment(p, event, value.type, known)
             if stated > known:
                 message = "the copy claims an alignment of {actual}, but only {expected} is known"
                 blocks = p.machine.memory.blocks_in(event.operands[0].term)
