@@ -8,6 +8,7 @@ from mlir import ir
 
 from lowering.convert.scopes import TRANSPARENT, Scope, block_of, enclosing
 from lowering.ir.types import holds_memrefs, is_memref
+from lowering.ir.walk import reached_from
 
 CALLS = frozenset({"func.call", "func.call_indirect"})
 # Ops of these dialects that have no results are not terminators, unless their name says so.
@@ -101,12 +102,4 @@ def live_when_redefined(values: set[ir.Value], definition: ir.Block) -> bool:
 def _dominates(block: ir.Block, other: ir.Block) -> bool:
     """True also for the entry of another region of the same op, such as `scf.while`'s."""
     entry = block.region.blocks[0]
-    if entry == block:
-        return True
-    reached, pending = {entry, block}, [entry]
-    while pending:
-        operations = pending.pop().operations
-        successors = set(operations[len(operations) - 1].successors) - reached
-        reached |= successors
-        pending += successors
-    return other == block or other not in reached
+    return block in (entry, other) or other not in reached_from(entry, block)

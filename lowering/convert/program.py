@@ -16,7 +16,7 @@ from lowering.ir import bindings
 from lowering.ir.source import Source
 from lowering.ir.target import Target
 from lowering.ir.types import UnsupportedError
-from lowering.ir.walk import body_of, operations_in, top_level_ops
+from lowering.ir.walk import body_of, operations_in, reached_from, top_level_ops
 from lowering.report import Error, Finding
 
 Prefixes = str | tuple[str, ...]
@@ -41,6 +41,7 @@ def lower_program(pipeline: Pipeline, module: ir.Operation) -> None:
     if program.has("memref.generic_atomic_rmw"):
         # Its body is now in a function of its own.
         program = _Program(pipeline, module)
+    _drop_dead_blocks(program)
     _expand_to_loops(program)
     module.attributes["llvm.target_triple"] = ir.StringAttr.get(target.triple, module.context)
     module.attributes["llvm.data_layout"] = ir.StringAttr.get(target.layout.text, module.context)
@@ -87,6 +88,20 @@ class _Program:
 
 def _is_on_host(function: ir.Operation) -> bool:
     return bool(function.parent.name != "gpu.module")
+
+
+def _has_dead_block(op: ir.Operation) -> bool:
+    several = (region.blocks for region in op.regions if len(region.blocks) > 1)
+    return any(len(reached_from(blocks[0])) < len(blocks) for blocks in several)
+
+
+def _drop_dead_blocks(program: _Program) -> None:
+    """MLIR's conversions would leave the ops in a block that nothing reaches."""
+    dead = list(filter(_has_dead_block, program.functions_with("")))
+    nesting = program.functions_with("scf.execute_region")
+    dead += [function for function in nesting if any(map(_has_dead_block, operations_in(function)))]
+    for function in dead:
+        program.pipeline.run_mlir_passes(function, ["canonicalize"])
 
 
 def _expand_to_loops(program: _Program) -> None:

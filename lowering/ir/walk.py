@@ -33,6 +33,17 @@ def operations_in(root: ir.Operation) -> list[ir.Operation]:
     return found
 
 
+def reached_from(entry: ir.Block, *barriers: ir.Block) -> set[ir.Block]:
+    """`barriers`, and the blocks that control can reach without leaving one of those."""
+    reached, pending = {entry, *barriers}, [entry]
+    while pending:
+        operations = pending.pop().operations
+        successors = set(operations[len(operations) - 1].successors) - reached
+        reached |= successors
+        pending += successors
+    return reached
+
+
 def top_level_ops(roots: Iterable[ir.Operation]) -> Iterator[ir.Operation]:
     """`roots`, with each module replaced by the ops in it, at any depth."""
     pending = list(roots)[::-1]

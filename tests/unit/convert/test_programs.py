@@ -107,6 +107,18 @@ def test_an_unused_allocation_still_traps_beside_a_pass_that_folds():
     assert run(native.build(native.program(body)), status=None).returncode < 0
 
 
+@pytest.mark.parametrize("around", ["{}", "scf.execute_region {{ {} scf.yield }}\n"])
+def test_a_block_that_nothing_reaches_is_dropped(around):
+    blocks = f"""cf.br ^live
+    ^dead:
+      %m = memref.alloca(%n3) : memref<?xf32>
+      %d = memref.dim %m, %c0 : memref<?xf32>
+      {native.show("%d", "index")}cf.br ^dead
+    ^live:
+      {native.show("%n2", "index")}"""
+    assert native.printed(native.program(around.format(blocks))) == [2]
+
+
 def test_an_op_with_no_conversion_is_a_located_error():
     text = "func.func @f() -> tensor<2xf32> {\n  %0 = tensor.empty() : tensor<2xf32>\n  return %0 : tensor<2xf32>\n}"
     with pytest.raises(
