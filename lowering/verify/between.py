@@ -5,9 +5,9 @@ from __future__ import annotations
 from lowering.ir.source import Source
 from lowering.report import Kind, Verdict
 from lowering.verify import pairing
-from lowering.verify.decide import NOT_REACHED, unknown, worse
+from lowering.verify.decide import NOT_REACHED, RESTRUCTURED, unknown, worse
 from lowering.verify.lowered import Lowered
-from lowering.verify.proof import Prover
+from lowering.verify.proof import Habit, Prover
 from lowering.verify.session import WITHOUT_SITE, Session
 from lowering.verify.sites import MADE
 
@@ -21,23 +21,27 @@ def check_between_sites(session: Session, text: bytes, lowered: Lowered) -> None
         return
     whole = Session(Source(text), session.options, None, session)
     whole.prover = Prover(session.options._replace(keep_queries=False))
+    whole.prover.is_between_sites = True
     pairing.check_functions(
         whole, Lowered(lowered.source, lowered.module, whole.scopes, session.options), names
     )
     session.prover.habits |= {h for h in whole.prover.habits if h[0] in WITHOUT_SITE}
+    if any(habit is Habit.UNFOLLOWED for habit, _ in whole.prover.habits):
+        session.note("some code between the sites is another dialect's, and could not be checked")
     if session.accesses:
         session.prover.assumptions |= whole.prover.assumptions
     for number, judgement in whole.verdicts.items():
         own = session.verdicts.get(number)
+        is_excused = judgement.subject == RESTRUCTURED
         if number < MADE:
             session.verdicts[number] = judgement
         elif judgement.verdict is Verdict.PROVED or judgement.kind is Kind.NOT_LOWERED:
             continue
         elif judgement.kind or judgement.message in pairing.SUSPICIONS:
             session.verdicts[number] = judgement
-        elif own is not None:
+        elif own is None and judgement.message != NOT_REACHED.message:
+            # The source may reach it, so it is not dead code that the tool could drop.
+            session.verdicts[number] = unknown("it is not in the output")
+        elif own is not None and not is_excused:
             reason = f"the code around it could not be checked: {judgement.message}"
             session.verdicts[number] = worse(own, unknown(reason))
-        elif judgement != NOT_REACHED:
-            # The source reaches it, so it is not dead code that the tool could drop.
-            session.verdicts[number] = unknown("it is not in the output")

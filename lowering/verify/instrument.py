@@ -121,6 +121,14 @@ class Markers:
 _CAST = "builtin.unrealized_conversion_cast"
 
 
+def undisguised(value: ir.Value) -> ir.Value:
+    """The memref that a marker's operand stands for, if it is one in disguise."""
+    owner = value.owner
+    if isinstance(owner, ir.Block) or owner.name != _CAST or len(owner.operands) != 1:
+        return value
+    return owner.operands[0] if is_memref(owner.operands[0].type) else value
+
+
 def as_tool_input(module: ir.Operation, size_hint: int) -> bytes:
     text = render(module, Style(), size_hint)
     if b"memref.assume_alignment" not in text:

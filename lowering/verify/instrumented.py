@@ -100,8 +100,7 @@ def _judge_run(
             if disguise is None:
                 session.note("memrefs are passed as bare pointers")
                 return _attempt(session, tool, _as_descriptors(session, lowered))
-        if session.instrumented or session.accesses:
-            check_between_sites(session, text, lowered)
+        check_between_sites(session, text, lowered)
         if session.instrumented:
             session.note("the input was instrumented: calls around each op show its values")
     return run, text
@@ -117,7 +116,7 @@ def _read(session: Session, run: Run) -> Lowered | None:
         if (
             source.is_bytecode
             or b"operand_segment_sizes" in run.output
-            or "operandSegmentSizes" in str(error)
+            or (b"operandSegmentSizes" in run.output and "operandSegmentSizes" in str(error))
         ):
             hint = "another version's generic form or bytecode cannot be read; print custom syntax"
             raise Error(*error.findings, hint) from None
@@ -235,6 +234,8 @@ def _second_chance(session: Session, tool: Tool) -> None:
     def is_open(site: SourceSite) -> bool:
         if (judgement := session.verdicts.get(site.number)) is not None:
             return judgement.verdict is Verdict.UNKNOWN and judgement.subject == "context"
+        if (site.scope, site.function) in session.emptied:
+            return False
         attributes = site.scope.symbols[site.function].attributes if site.function else {}
         return "sym_visibility" in attributes or site.function in session.surviving
 

@@ -18,7 +18,7 @@ from lowering.verify.machine.flags import Flags
 from lowering.verify.machine.program import Program, has_body
 from lowering.verify.machine.runtime import NAMED, routines
 from lowering.verify.options import Options
-from lowering.verify.sites import Scope, modules_in
+from lowering.verify.sites import Scope, SourceSite, modules_in
 
 # Older syntax, and what means the same today.
 _UPGRADES = [
@@ -31,6 +31,7 @@ _UPGRADES = [
             rb"\1 " if bindings.VERSION >= 22 else rb"\g<0>",
         ),
         (rb"!llvm\.vec<\? x (\d+) x +(\w+)>", rb"vector<[\1]x\2>"),
+        (rb"(?:!llvm\.|\b)vec<(\d+) x (ptr(?:<\d+>)?)>", rb"vector<\1x!llvm.\2>"),
         (rb"\bvec<\? x (\d+) x +(\w+)>", rb"vector<[\1]x\2>"),
     )
 ]
@@ -66,14 +67,19 @@ class Lowered:
         self.index_widths: dict[int, None] = {}
 
     def functions(self) -> list[tuple[Scope, Program, str]]:
-        """The functions that are defined on both sides, in modules that have ops to judge."""
+        """The functions that are defined on both sides."""
         return [
             (scope, program, name)
             for scope in self.scopes
-            if (scope.sites or scope.accesses) and (program := self.program(scope))
+            if (program := self.program(scope))
             for name, op in scope.symbols.items()
             if name in program.symbols and has_body(op) and has_body(program.symbols[name])
         ]
+
+    def only_declares(self, site: SourceSite) -> bool:
+        """Whether the function of `site` is there without a body."""
+        symbols = self.scopes[site.scope].symbols if site.scope in self.scopes else {}
+        return site.function in symbols and not has_body(symbols[site.function])
 
     def program(self, before: Scope) -> Program | None:
         after = self.scopes.get(before)

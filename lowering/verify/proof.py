@@ -51,6 +51,8 @@ class Habit(enum.Enum):
     KEEPS_EMPTY = enum.auto()  # the same: an empty buffer from another function is not freed
     PASSES_WRONG = enum.auto()  # a function that has no site
     STRAYS = enum.auto()  # the same
+    DEPARTS = enum.auto()  # the same, in another way
+    UNFOLLOWED = enum.auto()  # a function in which other dialects' ops could not be followed
 
 
 class Weight(enum.IntEnum):
@@ -75,6 +77,8 @@ class Prover:
         self.habits: set[tuple[Habit, str]] = set()
         # The marked functions that do just what their source does between the sites.
         self.in_step: set[Name] = set()
+        # Markers have shown each site's own values, so other dialects' ops need not be followed.
+        self.is_between_sites = False
         # A rank has been fixed, so that an op may have no valid input in this case.
         self.is_in_case = False
 

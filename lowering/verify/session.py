@@ -21,6 +21,7 @@ from lowering.verify.cases import Verdicts
 from lowering.verify.decide import (
     NOT_REACHED,
     PROVED,
+    RESTRUCTURED,
     Judgement,
     decide,
     not_lowered,
@@ -56,6 +57,7 @@ _SITE_COST = 2
 WITHOUT_SITE = {
     Habit.PASSES_WRONG: "passes on a memref that differs from the source's",
     Habit.STRAYS: "changes memory where the source does not",
+    Habit.DEPARTS: "has memrefs, and does not do what its source does",
 }
 
 
@@ -95,6 +97,8 @@ class Session:
         self.lowers_device_ops = options.require_device_ops
         # The functions that are still in the output.
         self.surviving: set[str] = set()
+        # Those of which it has only a declaration.
+        self.emptied: set[tuple[Scope, str]] = set()
         self._printed = 0
 
     def note(self, text: str) -> None:
@@ -198,6 +202,8 @@ class Session:
                     self._judge_global(site, lowered), lowered
                 )
         self.surviving = {name for scope in lowered.scopes.values() for name in scope.symbols}
+        unjudged = (site for site in self.sites if site.number not in self.verdicts)
+        self.emptied = {(s.scope, s.function) for s in unjudged if lowered.only_declares(s)}
         widths = list(lowered.index_widths)
         self.index_width = self.index_width or next(iter(widths), None)
         if widths and widths != [64]:
@@ -279,6 +285,8 @@ class Session:
             judgement = self.verdicts.get(access.number, missing)
             if self._leaves_accesses or judgement.kind is Kind.NOT_LOWERED:
                 self.note(affine.LEFT)
+            elif judgement.subject == RESTRUCTURED and judgement.verdict is not Verdict.PROVED:
+                self.note(affine.MOVED)
             elif judgement.verdict is not Verdict.PROVED:
                 doubt = affine.as_doubt(access, judgement)
                 yield _site(access.function, access.name, self.position(access), doubt)

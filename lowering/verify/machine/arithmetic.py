@@ -43,6 +43,10 @@ def _constant(m: Machine, op: ir.Operation) -> Any:
         else:
             value = m.uninterpreted(f"constant {text}", (), key[1])
         m.program.decoded[key] = value
+    if not m.shapes[key[1]].integer and not isinstance(key[0], ir.FloatAttr):
+        # A part of one such constant may equal a part of another.
+        atoms = smt.leaves(*(bits.term for bits in scalars(value)))
+        m.approximations.update(dict.fromkeys(atoms, "a constant that is not modelled"))
     return value
 
 

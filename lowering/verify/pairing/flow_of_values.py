@@ -6,7 +6,8 @@ from collections.abc import Iterable, Mapping
 
 from mlir import ir
 
-from lowering.ir.walk import body_of
+from lowering.ir.types import is_memref
+from lowering.ir.walk import body_of, operations_in
 from lowering.semantics import views
 from lowering.verify.sites import SourceSite, is_token
 
@@ -38,6 +39,12 @@ def producers(
             for block in region.blocks:
                 pending += _last(block).operands if len(block.operations) else ()
     return list(found)
+
+
+def has_memrefs(function: ir.Operation) -> bool:
+    """Whether any of its ops takes one, or it does."""
+    operands = (value for op in operations_in(function) for value in op.operands)
+    return any(is_memref(value.type) for value in (*body_of(function).arguments, *operands))
 
 
 def _last(block: ir.Block) -> ir.Operation:

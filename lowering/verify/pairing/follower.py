@@ -16,8 +16,10 @@ from lowering.report import Kind, Verdict
 from lowering.semantics.buffers import Buffer, Unranked
 from lowering.semantics.values import Bits, scalars
 from lowering.smt import Cond
+from lowering.smt.operators import Assuming
 from lowering.verify import cases, descriptors
 from lowering.verify.decide import PROVED, Judgement, decide, not_lowered, unknown
+from lowering.verify.instrument import undisguised
 from lowering.verify.machine import Machine
 from lowering.verify.machine.events import Block, Effect, Event, Path, given
 from lowering.verify.machine.memory import Write
@@ -26,7 +28,7 @@ from lowering.verify.machine.shapes import Shape
 from lowering.verify.pairing.allocations import Allocations
 from lowering.verify.pairing.flow_of_values import is_dead, producers
 from lowering.verify.pairing.ledger import Ledger
-from lowering.verify.pairing.lockstep import PASSES_WRONG, STRAYS, Lockstep
+from lowering.verify.pairing.lockstep import DIVERGES, PASSES_WRONG, STRAYS, Lockstep
 from lowering.verify.pairing.packed import Packed
 from lowering.verify.pairing.track import ASIDES
 from lowering.verify.proof import Proof, Prover, RankNeeded
@@ -34,7 +36,7 @@ from lowering.verify.rules import RULES, apply_rule
 from lowering.verify.rules.allocation import ALLOCATIONS
 from lowering.verify.rules.registry import account_for, is_scratch
 from lowering.verify.rules.views import Free
-from lowering.verify.sites import SourceSite, is_token
+from lowering.verify.sites import MADE, SourceSite, is_token
 
 _ACCESSES = ("memref.load", "memref.store", "memref.copy", "memref.dealloc")
 _PASS_ON = ("memref.cast", "memref.assume_alignment", "memref.distinct_objects")
@@ -97,16 +99,14 @@ class Follower(Lockstep):
         self.approximations.update(dict.fromkeys(self.created[known:], f"an unpaired {site.name}"))
         return results
 
-    def _proof(self, site: SourceSite, events: Sequence[Event], values: Sequence[Any]) -> Proof:
-        proof = Proof(self.prover, site.op, self.after, events, self.path, self._proofs)
+    def _proof(self, op: ir.Operation, events: Sequence[Event], values: Sequence[Any]) -> Proof:
+        proof = Proof(self.prover, op, self.after, events, self.path, self._proofs)
         proof.facts, proof.loops = self.facts(), self.loops
         proof.is_invalid = any(self.path[: len(path)] == path for path in self._invalid_paths)
         if events:
             proof.end = events[-1].time + 1
         if self.approximations:
-            for atom in smt.leaves(*(bits.term for bits in scalars(values))):
-                if atom in self.approximations and atom not in self.after.approximations:
-                    proof.approximations[atom] = self.approximations[atom]
+            proof.approximations |= self.unfollowed_in(*(bits.term for bits in scalars(values)))
         return proof
 
     def _prove(self, site: SourceSite) -> list[Any]:
@@ -148,7 +148,7 @@ class Follower(Lockstep):
                 "a buffer has no allocation in the output; --allocator names one of your own"
             )
 
-        proof = self._proof(site, events, values)
+        proof = self._proof(site.op, events, values)
         proof.captured, proof.locate = (
             site.captured,
             functools.partial(self.allocations.aligned_in, self.path),
@@ -194,6 +194,8 @@ class Follower(Lockstep):
         slack = self.ledger.has_slack
         result = self._lost(site, "its allocation is not in the output")[0]
         self.ledger.has_slack, self.ledger.has_lost_allocation = slack, True
+        if not self.windows.has_places:
+            self.ledger.shifted.add(site.name)
         self._lost_pointers |= smt.leaves(result[1].term)
         self.allocations.assign(site, [self.memory.add(Block("argument", result[1].term))])
         return [result]
@@ -240,7 +242,7 @@ class Follower(Lockstep):
     def _scope(self, site: SourceSite) -> list[Any]:
         known = len(self._proofs)
         results = list(self.run_region(site.op.regions[0], ()) or ())
-        proof = self._proof(site, (), ())
+        proof = self._proof(site.op, (), ())
         inner = (
             p
             for p in self._proofs[known:]
@@ -262,6 +264,7 @@ class Follower(Lockstep):
         if not exact:
             return self._observe_loosely(sources, wanted, actual, time)
         agrees = True
+        sources = list(map(undisguised, sources)) if self.is_at_marker else sources
         for source, want, value in zip(sources, wanted, actual, strict=True):
             shape = self.shapes[source.type]
             if shape.memref and shape.memref.ranked:
@@ -313,7 +316,8 @@ class Follower(Lockstep):
         site = site or next(iter(sites), None)
         if site is None:
             pairs = zip(scalars(want), scalars(value), strict=True)
-            if all(smt.congruent(a.term, b.term, a.width) is True for a, b in pairs):
+            here = Assuming(smt.all_of(*self.path)).term
+            if all(smt.congruent(here(a.term), here(b.term), a.width) is True for a, b in pairs):
                 return True
             if self.is_at_marker and not self.has_inlined:
                 # It only shows an operand, and the site has been judged on the source's.
@@ -321,9 +325,12 @@ class Follower(Lockstep):
             if self._differs(shape, want, value):
                 self.ledger.suspicion = PASSES_WRONG
             elif self.may_miss_producers and not any(map(is_token, sources)):
-                self.ledger.lose_step("a value that is passed on differs from the source's")
+                self.ledger.lose_step(
+                    "a value that is passed on differs from the source's",
+                    is_restructured=bool(self.unfollowed_in(*(b.term for b in scalars(want)))),
+                )
             return False
-        proof, own = self._proof(site, (), [want]), self._latest[site]
+        proof, own = self._proof(site.op, (), [want]), self._latest[site]
         poison = [bits.poison for bits in scalars(want) if bits.poison is not True]
         proof.shown, proof.objects, proof.operands = dict(own.shown), list(own.objects), [want]
         proof.assume(
@@ -347,10 +354,10 @@ class Follower(Lockstep):
 
     def _differs(self, shape: Shape, want: Any, value: Any) -> bool:
         """Whether a ranked memref that no site made is surely another in the lowered code."""
-        if not shape.memref or not shape.memref.ranked or self.has_inlined or not self._sites:
+        if not shape.memref or not shape.memref.ranked or self.has_inlined:
             return False
-        # Only the answer is kept, so any site can lend its op.
-        proof = self._proof(next(iter(self._sites.values())), (), [want])
+        # Only the answer is kept, so any op will do.
+        proof = self._proof(next(iter(self.program.symbols.values())), (), [want])
         descriptors.compare(proof, descriptors.operand(proof, want, shape.memref), value, shape)
         return decide(proof).kind not in (None, Kind.POISON)
 
@@ -359,6 +366,8 @@ class Follower(Lockstep):
         for event in events:
             if event.unless_data and event.unless_data.is_data:
                 continue
+            if event in self.shared_calls:
+                self.ledger.lose_step(DIVERGES)
             place = self.windows.place(event)
             placed = self._by_place.get(place) if place else None
             is_aside = event.effect in ASIDES
@@ -375,15 +384,18 @@ class Follower(Lockstep):
                 self.ledger.lose_step(
                     event.name
                     if event.effect is Effect.FOREIGN and event.name
-                    else f"the lowered code has a {event.op.name} that the source has not"
+                    else f"the lowered code has a {event.op.name} that the source has not",
+                    is_restructured=event.effect is Effect.LOOP,
                 )
                 continue
-            if not (site := placed or self._site_before(event.time)):
+            site = placed or self._site_before(event.time)
+            # No report names an op that was made for the pairing.
+            if not site or site.number == MADE:
                 if not is_aside and not is_scratch(event):
                     self.ledger.suspicion = STRAYS
                 continue
             path, self.path = self.path, ()
-            proof = self._proof(site, [event], ())
+            proof = self._proof(site.op, [event], ())
             proof.may_trap = self._latest[site].may_trap
             proof.assume(
                 None,

@@ -8,7 +8,7 @@ from mlir import ir
 
 from lowering.report import Kind, Verdict
 from lowering.verify.cases import Verdicts, Wanted
-from lowering.verify.decide import Judgement, decide, unknown, worse
+from lowering.verify.decide import PROVED, Judgement, decide, unknown, worse
 from lowering.verify.pairing.flow_of_values import producers
 from lowering.verify.proof import Proof
 from lowering.verify.sites import SourceSite
@@ -27,12 +27,16 @@ class Ledger:
         self.wanted: Wanted = {}
         # Why the two functions could not be kept in step.
         self.doubt: str | None = None
+        # Whether a doubt comes from what the tool did to other dialects' ops, as by unrolling.
+        self.is_restructured = False
         # What looks wrong though no site is to blame. Unlike a doubt, it lets refutations stand.
         self.suspicion: str | None = None
         # An op of another dialect was lowered to something that we do not follow.
         self.has_slack = False
         # Clean-up can remove an allocation, but not the check of its size.
         self.has_lost_allocation = False
+        # With no locations to go by, that shifts the pairing of the other ops of these names.
+        self.shifted: set[str] = set()
         # Sites whose whole descriptor was checked, so that no later fault is theirs.
         self.cleared: set[SourceSite] = set()
 
@@ -42,8 +46,9 @@ class Ledger:
     def settle(self, site: SourceSite, judgement: Judgement) -> None:
         self._settled.append((site, judgement))
 
-    def lose_step(self, reason: str) -> None:
+    def lose_step(self, reason: str, *, is_restructured: bool = False) -> None:
         self.doubt = self.doubt or reason
+        self.is_restructured |= is_restructured
 
     def unseen(self, values: Iterable[ir.Value], reason: str) -> None:
         """`values` go where their lowered form cannot be checked."""
@@ -55,11 +60,15 @@ class Ledger:
         found: dict[SourceSite, Judgement] = {}
         for site, proof, is_sure in self.proofs:
             judgement = decide(proof)
+            if proof.prover.is_between_sites and _is_left_to_markers(site, proof, judgement):
+                judgement = PROVED
             stands = judgement.kind in _CERTAIN or (
                 is_sure and (not self.doubt or judgement.kind in _OF_ALLOCATIONS)
             )
             if judgement.kind is Kind.CRASH and self.has_lost_allocation:
                 judgement = unknown("a trap may belong to an allocation that is not in the output")
+            elif judgement.kind in _OF_ALLOCATIONS and site.name in self.shifted:
+                judgement = unknown("it may be paired with another allocation, as one is missing")
             elif judgement.kind and not stands:
                 judgement = unknown(
                     self.doubt or "it could not be told apart from other lowered code"
@@ -84,3 +93,10 @@ class Ledger:
         if self.doubt:
             found = {site: worse(unknown(self.doubt), j) for site, j in found.items()}
         return {site.number: judgement for site, judgement in found.items()}
+
+
+def _is_left_to_markers(site: SourceSite, proof: Proof, judgement: Judgement) -> bool:
+    """Whether a proof is open only for what other dialects compute, or for want of valid input."""
+    if judgement.verdict is Verdict.UNSUPPORTED:
+        return bool(proof.approximations)
+    return judgement.subject == "context" and site.number >= 0

@@ -69,6 +69,8 @@ class Lockstep(Machine):
         self.has_inlined = self.is_at_marker = False
         # A value may come from an inlined call or from one of several returns.
         self.may_miss_producers = False
+        # Calls that stand for several of the source, with the paths of those met so far.
+        self.shared_calls: dict[Event, list[Path]] = {}
         self._callees = {e.name for e in flattened(after.events) if e.effect is Effect.CALL}
         self.handlers = {**self.handlers, **dict.fromkeys(("func.call", "llvm.call"), _call)}
 
@@ -180,11 +182,26 @@ class Lockstep(Machine):
             event = next(filter(matches, self.track.upcoming(self.path)), None)
             if event is None or event.effect is Effect.LOOP:
                 return None
-        self.windows.used.add(event)
         self.windows.recent_loads = []
-        self.check_path(event)
+        if not self._awaits_other_branches(event):
+            self.windows.used.add(event)
         self._check_implied(given(event.path, self.path), self.path)
         return event
+
+    def _awaits_other_branches(self, event: Event) -> bool:
+        """Clean-up merges branches that end in the same call, which then has several partners."""
+        if event.effect is not Effect.CALL or event.path[: len(self.path)] == self.path:
+            self.check_path(event)
+            return False
+        paths = [*self.shared_calls.pop(event, ()), self.path]
+        if self._proves(smt.any_of(*(given(path, event.path) for path in paths)), event.path):
+            return False
+        self.shared_calls[event] = paths
+        return True
+
+    def is_untaken(self, event: Event) -> bool:
+        """Whether no call of the source that can happen along with this one has `event`."""
+        return all(given(path, self.path) is False for path in self.shared_calls.get(event, ()))
 
     def check_path(self, event: Event) -> None:
         """An event must not happen where its op of the source does not."""
@@ -198,7 +215,16 @@ class Lockstep(Machine):
         if not answer.impossible:
             guessed = self.approximations.keys() | self.after.approximations.keys()
             is_sure = answer.model and smt.leaves(claim, *known).isdisjoint(guessed)
-            self.ledger.lose_step(DIVERGES if is_sure else "its branches could not be paired")
+            self.ledger.lose_step(
+                DIVERGES if is_sure else "its branches could not be paired",
+                is_restructured=bool(self.unfollowed_in(claim, *known)),
+            )
+
+    def unfollowed_in(self, *terms: Any) -> dict[smt.Atom, str]:
+        """The results of other dialects' ops that the lowered code does not have in this form."""
+        atoms = smt.leaves(*terms) if self.approximations else ()
+        own, lowered = self.approximations, self.after.approximations
+        return {atom: own[atom] for atom in atoms if atom in own and atom not in lowered}
 
     def _proves(self, claim: Cond, known: Sequence[Cond]) -> bool:
         return self.prover.solver.proves(known, claim)
@@ -206,9 +232,9 @@ class Lockstep(Machine):
     def _vanished(self, op: ir.Operation) -> list[Any]:
         """An op of another dialect that the tool has lowered to something else."""
         self.ledger.has_slack = self.ledger.has_slack or op.name != "gpu.wait"
-        self.ledger.unseen(
-            op.operands, f"its result is used by a {op.name} that could not be paired"
-        )
+        if not self.prover.is_between_sites:
+            reason = f"its result is used by a {op.name} that could not be paired"
+            self.ledger.unseen(op.operands, reason)
         known = len(self.created)
         results = self.fresh_results(op)
         self.env.update(zip(op.results, results, strict=True))
@@ -255,7 +281,7 @@ class Lockstep(Machine):
         event = self.partner(lambda e: e.effect is Effect.FOREIGN and e.op.name == op.name)
         if event is None:
             if any(len(region.blocks) for region in op.regions):
-                self.ledger.lose_step(f"a {op.name} could not be paired")
+                self.ledger.lose_step(f"a {op.name} could not be paired", is_restructured=True)
             return self._vanished(op)
         self.follow_regions(op, event)
         return self.cross(op, event)
@@ -264,7 +290,7 @@ class Lockstep(Machine):
         regions = [r for r in op.regions if len(r.blocks) and len(r.blocks[0].operations)]
         starts = [n for n, e in enumerate(event.body) if e.effect is Effect.ENTER]
         if len(starts) != len(regions):
-            self.ledger.lose_step(f"a {op.name} could not be paired")
+            self.ledger.lose_step(f"a {op.name} could not be paired", is_restructured=True)
             return
         path = self.path
         for region, start, end in zip(
@@ -330,7 +356,7 @@ class Lockstep(Machine):
             if is_carried_in_vain(op, k):
                 rows[n] = carried
             else:
-                self.ledger.lose_step("a value that a loop carries is not in the output")
+                self._lose_loop("a value that a loop carries is not in the output")
         for column, time in ((1, loop.time), (2, loop.end)):
             if column == 2 and own.repeats is not True:
                 self.path = (*own.path, own.repeats)
@@ -342,8 +368,11 @@ class Lockstep(Machine):
         self.path = own.path
         same = smt.choose(own.repeats, loop.repeats, smt.negate(loop.repeats))
         if not agrees or (own.repeats != loop.repeats and not self._proves(same, own.path)):
-            self.ledger.lose_step("a loop of the source and its lowered form differ")
+            self._lose_loop("a loop of the source and its lowered form differ")
         return exits
+
+    def _lose_loop(self, reason: str) -> None:
+        self.ledger.lose_step(reason, is_restructured=True)
 
     def _regrouped(self, arguments: Sequence[ir.Value], bits: Sequence[Bits]) -> list[Any]:
         members = iter(bits)
@@ -353,7 +382,7 @@ class Lockstep(Machine):
         self, own: Event, arguments: Sequence[ir.Value], first: Sequence[Any], trip: Trip
     ) -> list[Edge]:
         """A loop that is not in the output, which leaves its function undecided."""
-        self.ledger.lose_step("a loop of the source is not in the output")
+        self._lose_loop("a loop of the source is not in the output")
         variables = [self.fresh(argument) for argument in arguments]
         with self._within(()):
             return self.close_loop(own, variables, first, trip(variables))
@@ -375,7 +404,7 @@ def _call(m: Machine, op: ir.Operation) -> Any:
     if m.after.program.is_helper(name) and name in m.program.routines:
         return m.after.handlers[op.name](m, op)
     names = (name, conventions.WRAPPER + name)
-    event = m.partner(lambda e: e.effect is Effect.CALL and e.name in names)
+    event = m.partner(lambda e: e.effect is Effect.CALL and e.name in names and m.is_untaken(e))
     if event is None:
         m.ledger.lose_step(f"the call of @{name} is not in the output")
         return m.fresh_results(op)

@@ -4,20 +4,33 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Container, Mapping
+from typing import NamedTuple
+
+from mlir import ir
 
 from lowering.ir.types import UnsupportedError
 from lowering.report import Verdict
 from lowering.semantics import views
 from lowering.verify import cases, conventions
 from lowering.verify.cases import Verdicts, Wanted
-from lowering.verify.decide import NOT_REACHED, PROVED, Judgement, not_lowered, unknown, worse
+from lowering.verify.decide import (
+    NOT_REACHED,
+    PROVED,
+    RESTRUCTURED,
+    Judgement,
+    not_lowered,
+    unknown,
+    worse,
+)
 from lowering.verify.instrument import PREFIX
 from lowering.verify.lowered import Lowered
 from lowering.verify.machine import Machine
 from lowering.verify.machine.program import Program
 from lowering.verify.machine.state import Origin
+from lowering.verify.pairing.flow_of_values import has_memrefs
 from lowering.verify.pairing.follower import Follower
 from lowering.verify.pairing.foreign import lowered_alike
+from lowering.verify.pairing.ledger import Ledger
 from lowering.verify.pairing.lockstep import DIVERGES, PASSES_WRONG, STRAYS, returned_by
 from lowering.verify.proof import Habit, Name, Prover, discard
 from lowering.verify.rules.registry import EXCESS_STACK, is_excess_stack
@@ -26,6 +39,7 @@ from lowering.verify.sites import MADE, Scope
 
 # Reasons to be undecided that come from something found in the output, not from poor pairing.
 SUSPICIONS = (DIVERGES, PASSES_WRONG, STRAYS, EXCESS_STACK)
+_HABITS = {PASSES_WRONG: Habit.PASSES_WRONG, STRAYS: Habit.STRAYS}
 
 
 def check_pair(session: Session, lowered: Lowered) -> None:
@@ -51,26 +65,11 @@ def check_functions(
         return dict(zip(session.scopes, scopes or (), strict=False))
 
     def judge(scope: Scope, program: Program, name: str) -> Verdicts:
-        pair = pair_of(scope, program)
-        found = pair.judge(name)
-        if pair.had_strays and not found:
-            session.prover.habits.add((Habit.STRAYS, name))
-        undecided = _badness(found)[0]
-        if (undecided or pair.had_slack or (scope, name) in accessing) and scope in alike():
-            exact = pair_of(alike()[scope], program)
-            other = exact.judge(name)
-            accesses = {number: other.pop(number) for number in list(other) if number < MADE}
-            other = _with_folded(other, found, session)
-            # Slack lets stray events pass, so it cannot overrule a pairing that has none.
-            if (
-                pair.had_slack
-                and not exact.had_slack
-                and other is not found
-                and not _badness(other)[0]
-            ):
-                return other | accesses
-            return min(found, other, key=_badness) | accesses
-        return found
+        found = pair_of(scope, program).judge(name)
+        is_open = _badness(found.verdicts)[0] or found.has_slack or found.trouble
+        if (is_open or (scope, name) in accessing) and scope in alike():
+            found = _combined(found, pair_of(alike()[scope], program).judge(name), session)
+        return _concluded(found, scope.symbols[name], name, session.prover)
 
     functions = [f for f in lowered.functions() if only is None or (f[0].path, f[2]) in only]
     session.judge_functions(lowered, judge, functions)
@@ -78,6 +77,43 @@ def check_functions(
         # MLIR's passes remove only what is dead.
         live = {site.number for scope in alike().values() for site in scope.sites}
         session.verdicts |= {a.number: PROVED for a in session.accesses if a.number not in live}
+
+
+def _combined(plain: _Paired, exact: _Paired, session: Session) -> _Paired:
+    """The best of pairing the source as it is, and with its other dialects lowered."""
+    accesses = {number: j for number, j in exact.verdicts.items() if number < MADE}
+    sites = {number: j for number, j in exact.verdicts.items() if number >= MADE}
+    other = _with_folded(sites, plain.verdicts, session)
+    # Slack lets stray events pass, so it cannot overrule a pairing that has none.
+    is_surer = plain.has_slack and not exact.has_slack
+    if is_surer and other is not plain.verdicts and not _badness(other)[0]:
+        verdicts = other
+    else:
+        verdicts = min(plain.verdicts, other, key=_badness)
+    strays = is_surer and exact.trouble == STRAYS
+    trouble = STRAYS if strays else exact.trouble and plain.trouble
+    is_restructured = exact.is_restructured or (plain.is_restructured and verdicts is not other)
+    has_slack = plain.has_slack and (exact.has_slack or bool(exact.trouble))
+    return _Paired(verdicts | accesses, trouble, has_slack, is_restructured)
+
+
+def _concluded(found: _Paired, function: ir.Operation, name: str, prover: Prover) -> Verdicts:
+    """The verdicts on a function's sites. If it has none, what went wrong is kept as a habit."""
+    verdicts, trouble = found.verdicts, found.trouble
+    if found.has_slack or found.is_restructured:
+        prover.habits.add((Habit.UNFOLLOWED, name))
+    if not verdicts and trouble in _HABITS:
+        prover.habits.add((_HABITS[trouble], name))
+    elif not verdicts and trouble:
+        if not (found.has_slack or found.is_restructured) and has_memrefs(function):
+            prover.habits.add((Habit.DEPARTS, name))
+    elif trouble:
+        for number, judgement in verdicts.items():
+            if judgement == NOT_REACHED or (trouble == STRAYS and not judgement.kind):
+                verdicts[number] = unknown(trouble)
+    if found.is_restructured:
+        return {n: j if j.kind else j._replace(subject=RESTRUCTURED) for n, j in verdicts.items()}
+    return verdicts
 
 
 def _badness(verdicts: Verdicts) -> tuple[int, int]:
@@ -98,6 +134,14 @@ def _with_folded(found: Verdicts, plain: Verdicts, session: Session) -> Verdicts
     return found
 
 
+class _Paired(NamedTuple):
+    verdicts: Verdicts
+    # Why the function as a whole is in doubt, if it is.
+    trouble: str | None
+    has_slack: bool
+    is_restructured: bool
+
+
 class _Pair:
     """A module of the source, and its lowered form."""
 
@@ -105,22 +149,24 @@ class _Pair:
         self._prover, self._scope, self._after = prover, scope, after
         self._before = after.of_source(scope.symbols)
         self._sites = {site.op: site for site in scope.sites}
-        # Whether the last function had ops of other dialects that the tool lowered.
-        self.had_slack = False
-        # Whether it changed memory where the source does not, with no site to blame.
-        self.had_strays = False
+        # That of the pairing that was last chosen.
+        self._ledger = Ledger({})
         self._numbers: dict[str, list[int]] = {}
         for site in scope.sites:
             self._numbers.setdefault(site.function, []).append(site.number)
 
-    def judge(self, name: str) -> Verdicts:
-        reason, self.had_strays = NOT_REACHED, False
+    def judge(self, name: str) -> _Paired:
+        reason = NOT_REACHED
         try:
             found = cases.by_ranks(self._prover, lambda pins: self._best(name, pins))
         except (UnsupportedError, RecursionError) as error:
             found, reason = {}, Judgement(Verdict.UNSUPPORTED, f"in @{name}, {error}")
+            self._ledger = Ledger({})
+            self._ledger.lose_step(reason.message, is_restructured=True)
         self._before.release()
-        return {**dict.fromkeys(self._numbers.get(name, ()), reason), **found}
+        ledger, verdicts = self._ledger, dict.fromkeys(self._numbers.get(name, ()), reason) | found
+        trouble = ledger.doubt or ledger.suspicion
+        return _Paired(verdicts, trouble, ledger.has_slack, ledger.is_restructured)
 
     def _best(self, name: str, pins: Mapping[Origin, int]) -> tuple[Verdicts, Wanted]:
         """Any pairing that proves a site is good. Of those that do not, blame the fewest sites."""
@@ -144,6 +190,7 @@ class _Pair:
                 best, chosen = found, ledger
         if chosen.suspicion and not chosen.doubt:
             best = {n: worse(unknown(chosen.suspicion), j) for n, j in best.items()}
+        self._ledger = chosen
         return best, chosen.wanted
 
     def _follow(
@@ -174,12 +221,9 @@ class _Pair:
                 follower.ledger.suspicion = PASSES_WRONG
         follower.account_for_leftovers(follower.track.leftovers())
         ledger = follower.ledger
-        self.had_slack, self.had_strays = ledger.has_slack, ledger.suspicion == STRAYS
         allocations = filter(None, (block.event for block in after.memory.blocks.values()))
         if not ledger.has_slack and any(is_excess_stack(after, event) for event in allocations):
             ledger.suspicion = ledger.suspicion or EXCESS_STACK
-        if ledger.suspicion == PASSES_WRONG and not ledger.doubt and name not in self._numbers:
-            self._prover.habits.add((Habit.PASSES_WRONG, name))
         for event in follower.windows.left_behind:
             if event.op.name.startswith("memref.") and ledger.proofs:
                 sites = [site for site, _, _ in ledger.proofs]

@@ -78,7 +78,7 @@ def _may_overwrite_descriptor(after: Machine, sites: Iterable[Shown]) -> bool:
 
 
 class _Strict(Ledger):
-    def lose_step(self, reason: str) -> None:
+    def lose_step(self, reason: str, *, is_restructured: bool = False) -> None:
         raise _Differs
 
     def unseen(self, values: Iterable[ir.Value], reason: str) -> None:

@@ -54,13 +54,20 @@ class Windows:
         self._by_time = {e.time: e for e in events if e.effect is Effect.ALLOCATE}
         # The allocas that are not yet taken: those that hold no descriptor, and those that do.
         stack = [event for event in self._by_time.values() if event.name == "stack"]
-        self._allocas = [{e: None for e in stack if e.is_private == own} for own in (False, True)]
+        self._allocas: list[dict[Event, None]] = [{}, {}]
+        for event in stack:
+            self._allocas[self._may_hold_descriptor(event)][event] = None
         self.left_behind = {event: None for event in events if is_left_behind(event)}
         self._places: dict[ir.Attribute, tuple[int, int] | None] = {}
         self._by_order: set[Event] = set()
         self.is_confused = False
         # Loads since the last write, which a later load of the same address may share.
         self.recent_loads: list[Event] = []
+
+    def _may_hold_descriptor(self, alloca: Event) -> bool:
+        """Code that is never reached writes nothing to its slots, so the type counts too."""
+        slots = self._after.shapes[alloca.op.attributes["elem_type"].value].slots
+        return alloca.is_private or any(slot.is_pointer for slot in slots)
 
     def place(self, event: Event) -> tuple[int, int] | None:
         """The line and column of the source that the lowered code says an event is from."""
@@ -131,7 +138,8 @@ class Windows:
                 event = next((e for e in free if self.is_at(e, site)), event)
         if event is None or event.block is None or event.name != "stack":
             return []
-        self._allocas[event.is_private].pop(event, None)
+        for pool in self._allocas:
+            pool.pop(event, None)
         event.block.holds_descriptor = False
         return [event]
 
