@@ -285,7 +285,7 @@ class Session:
             judgement = self.verdicts.get(access.number, missing)
             if self._leaves_accesses or judgement.kind is Kind.NOT_LOWERED:
                 self.note(affine.LEFT)
-            elif judgement.subject == RESTRUCTURED and judgement.verdict is not Verdict.PROVED:
+            elif judgement.subject == RESTRUCTURED:
                 self.note(affine.MOVED)
             elif judgement.verdict is not Verdict.PROVED:
                 doubt = affine.as_doubt(access, judgement)

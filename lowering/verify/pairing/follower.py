@@ -390,9 +390,9 @@ class Follower(Lockstep):
                 continue
             site = placed or self._site_before(event.time)
             # No report names an op that was made for the pairing.
-            if not site or site.number == MADE:
-                if not is_aside and not is_scratch(event):
-                    self.ledger.suspicion = STRAYS
+            if (not site or site.number == MADE) and not is_aside and not is_scratch(event):
+                self.ledger.suspicion = STRAYS
+            if not site:
                 continue
             path, self.path = self.path, ()
             proof = self._proof(site.op, [event], ())

@@ -111,8 +111,9 @@ def _concluded(found: _Paired, function: ir.Operation, name: str, prover: Prover
         for number, judgement in verdicts.items():
             if judgement == NOT_REACHED or (trouble == STRAYS and not judgement.kind):
                 verdicts[number] = unknown(trouble)
-    if found.is_restructured:
-        return {n: j if j.kind else j._replace(subject=RESTRUCTURED) for n, j in verdicts.items()}
+    for number, judgement in verdicts.items() if found.is_restructured else ():
+        if judgement.verdict not in (Verdict.PROVED, Verdict.REFUTED):
+            verdicts[number] = judgement._replace(subject=RESTRUCTURED)
     return verdicts
 
 

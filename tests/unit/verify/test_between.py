@@ -168,6 +168,14 @@ def test_a_fault_outside_the_sites_is_not_proved(name, check):
     }
 
 
+def test_a_trap_after_an_access_that_a_pass_made_is_not_proved():
+    source = program(f"""affine.for %i = 0 to %n {{ {STORE} }}
+    linalg.fill ins(%v : f32) outs(%b : {M})""")
+    trap = {r"(?s)llvm.store.*?llvm.store[^\n]*": r"\g<0>\nllvm.intr.trap"}
+    assert by_files(source, lowering("--convert-linalg-to-loops")).status == Status.OK
+    assert by_files(source, lowering("--convert-linalg-to-loops", edits=trap)).status != Status.OK
+
+
 def test_a_function_that_loses_its_body_is_not_dead_code():
     source = program("", f"func.func private @g({ARGUMENTS}) {{\n{STORE}\nreturn\n}}")
     emptied = lowering(edits={r"(llvm.func @g\(.*i1\).*) \{\n(?s:.*?)\n  \}": r"\1"})
