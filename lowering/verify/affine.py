@@ -14,7 +14,7 @@ from lowering.verify.sites import Scope, SourceSite, find_sites
 
 CHECKED = "affine accesses are checked too, and count as sites only if they are not proved"
 LEFT = "affine accesses that do not become LLVM ops are not checked"
-MOVED = "affine accesses in loops that the tool has restructured are not checked"
+SKIPPED = "some affine accesses could not be followed into the output, and are not checked"
 
 
 def as_memref_op(access: SourceSite) -> ir.Operation:

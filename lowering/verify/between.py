@@ -5,7 +5,7 @@ from __future__ import annotations
 from lowering.ir.source import Source
 from lowering.report import Kind, Verdict
 from lowering.verify import pairing
-from lowering.verify.decide import NOT_REACHED, RESTRUCTURED, unknown, worse
+from lowering.verify.decide import NOT_REACHED, UNFOLLOWED, unknown, worse
 from lowering.verify.lowered import Lowered
 from lowering.verify.proof import Habit, Prover
 from lowering.verify.session import WITHOUT_SITE, Session
@@ -32,7 +32,7 @@ def check_between_sites(session: Session, text: bytes, lowered: Lowered) -> None
         session.prover.assumptions |= whole.prover.assumptions
     for number, judgement in whole.verdicts.items():
         own = session.verdicts.get(number)
-        is_excused = judgement.subject == RESTRUCTURED
+        is_excused = judgement.subject == UNFOLLOWED
         if number < MADE:
             session.verdicts[number] = judgement
         elif judgement.verdict is Verdict.PROVED or judgement.kind is Kind.NOT_LOWERED:

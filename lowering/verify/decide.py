@@ -54,7 +54,7 @@ def unknown(reason: str) -> Judgement:
 
 NOT_REACHED = unknown("it could not be paired with lowered code")
 # The subject of a verdict that is open because of what the tool did to other dialects' ops.
-RESTRUCTURED = "restructured"
+UNFOLLOWED = "unfollowed"
 
 
 def fault(kind: Kind, message: str, expected: str, actual: str, cause: str = "") -> Judgement:

@@ -30,6 +30,12 @@ _UPGRADES = [
             rb"\b(llvm\.intr\.lifetime\.\w+) -?\d+, ",
             rb"\1 " if bindings.VERSION >= 22 else rb"\g<0>",
         ),
+        (
+            rb"(memory_effects<other = (\w+), argMem = \w+, inaccessibleMem = (\w+))>",
+            rb"\1, errnoMem = \2, targetMem0 = \3, targetMem1 = \3>"
+            if bindings.VERSION >= 22
+            else rb"\g<0>",
+        ),
         (rb"!llvm\.vec<\? x (\d+) x +(\w+)>", rb"vector<[\1]x\2>"),
         (rb"(?:!llvm\.|\b)vec<(\d+) x (ptr(?:<\d+>)?)>", rb"vector<\1x!llvm.\2>"),
         (rb"\bvec<\? x (\d+) x +(\w+)>", rb"vector<[\1]x\2>"),

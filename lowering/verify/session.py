@@ -20,8 +20,7 @@ from lowering.verify import affine
 from lowering.verify.cases import Verdicts
 from lowering.verify.decide import (
     NOT_REACHED,
-    PROVED,
-    RESTRUCTURED,
+    UNFOLLOWED,
     Judgement,
     decide,
     not_lowered,
@@ -278,20 +277,17 @@ class Session:
 
     def _doubted_accesses(self) -> Iterator[Site]:
         """An affine access is in the report only if it is lowered and not proved."""
-        # After a finding, the pairing that would judge them is not run.
-        is_cut_short = bool(self.accesses) and (self.has_findings() or self.overall)
-        missing = PROVED if is_cut_short else NOT_REACHED
         for access in self.accesses:
-            judgement = self.verdicts.get(access.number, missing)
+            judgement = self.verdicts.get(access.number, NOT_REACHED)
             if self._leaves_accesses or judgement.kind is Kind.NOT_LOWERED:
                 self.note(affine.LEFT)
-            elif judgement.subject == RESTRUCTURED:
-                self.note(affine.MOVED)
-            elif judgement.verdict is not Verdict.PROVED:
+            elif judgement.subject == UNFOLLOWED or judgement == NOT_REACHED:
+                self.note(affine.SKIPPED)
+            elif judgement.verdict is Verdict.PROVED:
+                self.note(affine.CHECKED)
+            else:
                 doubt = affine.as_doubt(access, judgement)
                 yield _site(access.function, access.name, self.position(access), doubt)
-            elif access.number in self.verdicts:
-                self.note(affine.CHECKED)
 
     def _kind(self, site: SourceSite) -> Kind | None:
         return self.verdicts[site.number].kind if site.number in self.verdicts else None

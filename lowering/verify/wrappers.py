@@ -53,7 +53,9 @@ def wrapper_faults(lowered: Lowered) -> Iterator[str]:
             if not symbol.startswith(conventions.WRAPPER) or symbol in scope.symbols:
                 continue
             name = symbol.removeprefix(conventions.WRAPPER)
-            if name in scope.symbols and (program := lowered.program(scope)):
+            if name not in scope.symbols or _has_tensors(scope.symbols[name]):
+                continue
+            if program := lowered.program(scope):
                 try:
                     _check(program, scope.symbols[name], after.symbols[symbol])
                 except _Wrong as wrong:
@@ -61,6 +63,11 @@ def wrapper_faults(lowered: Lowered) -> Iterator[str]:
                 except (UnsupportedError, RecursionError) as error:
                     yield f"the C wrapper of @{name} could not be checked: {error}"
                 program.release()
+
+
+def _has_tensors(function: ir.Operation) -> bool:
+    """Which memref a tensor becomes is the tool's choice, so such a signature says too little."""
+    return function.name == "func.func" and "tensor<" in str(function.attributes["function_type"])
 
 
 def _check(program: Program, before: ir.Operation, wrapper: ir.Operation) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from typing import Any
 
@@ -20,10 +21,14 @@ from lowering.smt.models import is_address
 from lowering.smt.terms import Poly
 from lowering.verify.machine.events import UNRESOLVED, Block
 from lowering.verify.machine.machine import HANDLERS, Machine, handles
+from lowering.verify.machine.memory import unknown_integer
 from lowering.verify.machine.shapes import fitted
 from lowering.verify.machine.state import FLAG_ATTRIBUTES
 
 _INTEGER = re.compile(r"(-?\d+)(?: : \w+)?")
+_DENSE = re.compile(
+    r'dense<(?P<lanes>[^"(>]+)> : vector<(?P<sizes>(?:\d+x)*)(?:index|i\d+|(?P<float>b?f\w+))>'
+)
 _INTEGER_ATTRIBUTES = frozenset({*FLAG_ATTRIBUTES, "overflowFlags", "is_int_min_poison"})
 _GEP_ATTRIBUTES = frozenset({"elem_type", "rawConstantIndices", "inbounds"})
 _DYNAMIC_INDEX = -(1 << 31)
@@ -41,13 +46,24 @@ def _constant(m: Machine, op: ir.Operation) -> Any:
         if width and number:
             value = Bits(smt.signed(int(number[1]), width), width)
         else:
-            value = m.uninterpreted(f"constant {text}", (), key[1])
+            value = _other_constant(m, text, key[1])
         m.program.decoded[key] = value
-    if not m.shapes[key[1]].integer and not isinstance(key[0], ir.FloatAttr):
-        # A part of one such constant may equal a part of another.
-        atoms = smt.leaves(*(bits.term for bits in scalars(value)))
-        m.approximations.update(dict.fromkeys(atoms, "a constant that is not modelled"))
     return value
+
+
+def _other_constant(m: Machine, text: str, type: ir.Type) -> Any:
+    """An unknown named by its lanes, so that a row of one constant can equal another constant."""
+    shape, dense = m.shapes[type], _DENSE.fullmatch(text)
+    if dense is None or not shape.slots:
+        return m.uninterpreted(f"constant {text}", (), type)
+    count = math.prod(map(int, re.findall(r"\d+", dense["sizes"])))
+    lanes = re.findall(r"[^][, ]+", dense["lanes"])
+    length, rows = count // len(shape.slots), []
+    for n, slot in enumerate(shape.slots):
+        row = lanes[n * length : (n + 1) * length] if len(lanes) > 1 else lanes
+        name = f"constant {row[:1] if len(set(row)) == 1 else row}{length}{dense['float'] or ''}"
+        rows.append(Bits(unknown_integer(f"{name}:{slot.width}", slot.width, 0), slot.width))
+    return shape.of(iter(rows))
 
 
 @handles("llvm.mlir.undef", "llvm.mlir.poison", "ub.poison")

@@ -39,6 +39,7 @@ from lowering.verify.rules.views import Free
 from lowering.verify.sites import MADE, SourceSite, is_token
 
 _ACCESSES = ("memref.load", "memref.store", "memref.copy", "memref.dealloc")
+_CHANGES = (Effect.STORE, Effect.UPDATE, Effect.COPY, Effect.STRIDED_COPY, Effect.FREE)
 _PASS_ON = ("memref.cast", "memref.assume_alignment", "memref.distinct_objects")
 
 
@@ -134,12 +135,17 @@ class Follower(Lockstep):
                 for side, pointer in zip(sides, pointers, strict=False):
                     self.allocations.confirm(side[1].term, [pointer])
         if site.name == "memref.load" and (not effects or self.windows.is_confused):
-            self.ledger.lose_step("a load of the source is not in the output")
+            # A tool's affine passes may forward a store to a load.
+            reason = "a load of the source is not in the output"
+            self.ledger.lose_step(reason, is_restructured=site.number < MADE)
         for event in effects:
             if event.name != "stack" and (
                 event.effect is not Effect.LOAD or event not in self._paired
             ):
                 self.check_path(event)
+            is_late = event.effect in _CHANGES and event in self.overtaken
+            if is_late and given(self.overtaken[event], self.path) is not False:
+                self.ledger.lose_step(f"a {site.name} comes before a call that it should follow")
         self._paired.update(effects)
         if self._lost_pointers and self._lost_pointers & smt.leaves(
             *(bits.term for bits in scalars(values))
@@ -322,7 +328,10 @@ class Follower(Lockstep):
             if self.is_at_marker and not self.has_inlined:
                 # It only shows an operand, and the site has been judged on the source's.
                 return True
-            if self._differs(shape, want, value):
+            judgement = self._compared(shape, want, value)
+            if judgement.verdict is Verdict.PROVED:
+                return True
+            if judgement.kind not in (None, Kind.POISON) and not self.has_inlined:
                 self.ledger.suspicion = PASSES_WRONG
             elif self.may_miss_producers and not any(map(is_token, sources)):
                 self.ledger.lose_step(
@@ -352,14 +361,14 @@ class Follower(Lockstep):
         self.ledger.add(site, proof)
         return True
 
-    def _differs(self, shape: Shape, want: Any, value: Any) -> bool:
-        """Whether a ranked memref that no site made is surely another in the lowered code."""
-        if not shape.memref or not shape.memref.ranked or self.has_inlined:
-            return False
+    def _compared(self, shape: Shape, want: Any, value: Any) -> Judgement:
+        """Whether a ranked memref that no site made is the same in the lowered code."""
+        if not shape.memref or not shape.memref.ranked:
+            return unknown("it is no ranked memref")
         # Only the answer is kept, so any op will do.
         proof = self._proof(next(iter(self.program.symbols.values())), (), [want])
         descriptors.compare(proof, descriptors.operand(proof, want, shape.memref), value, shape)
-        return decide(proof).kind not in (None, Kind.POISON)
+        return decide(proof)
 
     def account_for_leftovers(self, events: Sequence[Event]) -> None:
         """Hold each event that no op accounts for against the site that it follows."""
@@ -385,7 +394,7 @@ class Follower(Lockstep):
                     event.name
                     if event.effect is Effect.FOREIGN and event.name
                     else f"the lowered code has a {event.op.name} that the source has not",
-                    is_restructured=event.effect is Effect.LOOP,
+                    is_restructured=event.effect is Effect.LOOP or self._is_library_call(event),
                 )
                 continue
             site = placed or self._site_before(event.time)
@@ -404,6 +413,13 @@ class Follower(Lockstep):
             self.path = path
             account_for(proof, [event])
             self.ledger.add(site, proof)
+
+    def _is_library_call(self, event: Event) -> bool:
+        """Whether it can be what an op such as `math.tanh` became."""
+        if event.effect is not Effect.CALL or not self.after.program.is_helper(event.name):
+            return False
+        slots = (slot for value in event.op.operands for slot in self.shapes[value.type].slots)
+        return bool(event.results) and not any(slot.is_pointer for slot in slots)
 
     def _site_before(self, time: int) -> SourceSite | None:
         earlier = bisect.bisect_left(self._timeline, time, key=lambda entry: entry[0])

@@ -8,10 +8,10 @@ from mlir import ir
 
 from lowering.report import Kind, Verdict
 from lowering.verify.cases import Verdicts, Wanted
-from lowering.verify.decide import PROVED, Judgement, decide, unknown, worse
+from lowering.verify.decide import PROVED, UNFOLLOWED, Judgement, decide, unknown, worse
 from lowering.verify.pairing.flow_of_values import producers
 from lowering.verify.proof import Proof
-from lowering.verify.sites import SourceSite
+from lowering.verify.sites import MADE, SourceSite
 
 # An allocation's size is wrong, or an op is left behind, however the rest is paired.
 _CERTAIN = (Kind.NOT_LOWERED, Kind.OVERFLOW)
@@ -59,9 +59,9 @@ class Ledger:
     def verdicts(self) -> Verdicts:
         found: dict[SourceSite, Judgement] = {}
         for site, proof, is_sure in self.proofs:
-            judgement = decide(proof)
-            if proof.prover.is_between_sites and _is_left_to_markers(site, proof, judgement):
-                judgement = PROVED
+            # The doubt will stand for the verdict, and markers have shown the site's own faults.
+            is_moot = self.doubt and proof.prover.is_between_sites
+            judgement = PROVED if is_moot else _excused(site, proof, decide(proof))
             stands = judgement.kind in _CERTAIN or (
                 is_sure and (not self.doubt or judgement.kind in _OF_ALLOCATIONS)
             )
@@ -95,8 +95,11 @@ class Ledger:
         return {site.number: judgement for site, judgement in found.items()}
 
 
-def _is_left_to_markers(site: SourceSite, proof: Proof, judgement: Judgement) -> bool:
-    """Whether a proof is open only for what other dialects compute, or for want of valid input."""
-    if judgement.verdict is Verdict.UNSUPPORTED:
-        return bool(proof.approximations)
-    return judgement.subject == "context" and site.number >= 0
+def _excused(site: SourceSite, proof: Proof, judgement: Judgement) -> Judgement:
+    """Pass what is open only for what other dialects compute, or for want of a valid input."""
+    is_foreign = judgement.verdict is Verdict.UNSUPPORTED and bool(proof.approximations)
+    if site.number < MADE:
+        # An affine access has no marker, so the report must say that it is not checked.
+        return PROVED._replace(subject=UNFOLLOWED) if is_foreign else judgement
+    is_vacuous = judgement.subject == "context" and site.number != MADE
+    return PROVED if proof.prover.is_between_sites and (is_foreign or is_vacuous) else judgement

@@ -71,6 +71,8 @@ class Lockstep(Machine):
         self.may_miss_producers = False
         # Calls that stand for several of the source, with the paths of those met so far.
         self.shared_calls: dict[Event, list[Path]] = {}
+        # Events that came before a call in the lowered code, with the path of the source's call.
+        self.overtaken: dict[Event, Path] = {}
         self._callees = {e.name for e in flattened(after.events) if e.effect is Effect.CALL}
         self.handlers = {**self.handlers, **dict.fromkeys(("func.call", "llvm.call"), _call)}
 
@@ -182,6 +184,9 @@ class Lockstep(Machine):
             event = next(filter(matches, self.track.upcoming(self.path)), None)
             if event is None or event.effect is Effect.LOOP:
                 return None
+            if event.effect is Effect.CALL:
+                earlier = (e for e in self.track.upcoming(self.path) if e.time < event.time)
+                self.overtaken.update(dict.fromkeys(earlier, self.path))
         self.windows.recent_loads = []
         if not self._awaits_other_branches(event):
             self.windows.used.add(event)
@@ -201,7 +206,8 @@ class Lockstep(Machine):
 
     def is_untaken(self, event: Event) -> bool:
         """Whether no call of the source that can happen along with this one has `event`."""
-        return all(given(path, self.path) is False for path in self.shared_calls.get(event, ()))
+        taken = smt.any_of(*(given(path, self.path) for path in self.shared_calls.get(event, ())))
+        return taken is False or self._proves(smt.negate(taken), self.path)
 
     def check_path(self, event: Event) -> None:
         """An event must not happen where its op of the source does not."""
@@ -273,7 +279,8 @@ class Lockstep(Machine):
         found = conventions.received(self, [self.shapes[value.type] for value in values], lowered)
         if found is None:
             if not all(map(is_token, values)):
-                self.ledger.lose_step("values are lowered to types that are not modelled")
+                reason = "values are lowered to types that are not modelled"
+                self.ledger.lose_step(reason, is_restructured=True)
             return [self.fresh(value) for value in values]
         return found[0]
 

@@ -16,7 +16,7 @@ from lowering.verify.cases import Verdicts, Wanted
 from lowering.verify.decide import (
     NOT_REACHED,
     PROVED,
-    RESTRUCTURED,
+    UNFOLLOWED,
     Judgement,
     not_lowered,
     unknown,
@@ -90,31 +90,39 @@ def _combined(plain: _Paired, exact: _Paired, session: Session) -> _Paired:
         verdicts = other
     else:
         verdicts = min(plain.verdicts, other, key=_badness)
-    strays = is_surer and exact.trouble == STRAYS
-    trouble = STRAYS if strays else exact.trouble and plain.trouble
+    found = exact.trouble if is_surer and not exact.is_restructured else None
+    if found and (plain.trouble or found in _HABITS):
+        # It has followed every op, so what it finds has no excuse.
+        verdicts = {number: j if j.kind else unknown(found) for number, j in verdicts.items()}
+        return _Paired(verdicts | accesses, found, False, False)
     is_restructured = exact.is_restructured or (plain.is_restructured and verdicts is not other)
     has_slack = plain.has_slack and (exact.has_slack or bool(exact.trouble))
-    return _Paired(verdicts | accesses, trouble, has_slack, is_restructured)
+    return _Paired(verdicts | accesses, exact.trouble and plain.trouble, has_slack, is_restructured)
 
 
 def _concluded(found: _Paired, function: ir.Operation, name: str, prover: Prover) -> Verdicts:
     """The verdicts on a function's sites. If it has none, what went wrong is kept as a habit."""
     verdicts, trouble = found.verdicts, found.trouble
-    if found.has_slack or found.is_restructured:
+    is_unfollowed = found.has_slack or found.is_restructured
+    if is_unfollowed:
         prover.habits.add((Habit.UNFOLLOWED, name))
-    if not verdicts and trouble in _HABITS:
+    if trouble in _HABITS and all(number < MADE for number in verdicts):
         prover.habits.add((_HABITS[trouble], name))
-    elif not verdicts and trouble:
-        if not (found.has_slack or found.is_restructured) and has_memrefs(function):
-            prover.habits.add((Habit.DEPARTS, name))
-    elif trouble:
-        for number, judgement in verdicts.items():
-            if judgement == NOT_REACHED or (trouble == STRAYS and not judgement.kind):
-                verdicts[number] = unknown(trouble)
-    for number, judgement in verdicts.items() if found.is_restructured else ():
-        if judgement.verdict not in (Verdict.PROVED, Verdict.REFUTED):
-            verdicts[number] = judgement._replace(subject=RESTRUCTURED)
-    return verdicts
+    elif trouble and not verdicts and not is_unfollowed and has_memrefs(function):
+        prover.habits.add((Habit.DEPARTS, name))
+    for number, judgement in verdicts.items():
+        if trouble and (judgement == NOT_REACHED or (trouble in _HABITS and not judgement.kind)):
+            verdicts[number] = unknown(trouble)
+    return _as_unfollowed(verdicts) if found.is_restructured else verdicts
+
+
+def _as_unfollowed(verdicts: Verdicts) -> Verdicts:
+    """Put down what is undecided to the ops of other dialects."""
+    decided = (Verdict.PROVED, Verdict.REFUTED)
+    return {
+        number: j if j.verdict in decided else j._replace(subject=UNFOLLOWED)
+        for number, j in verdicts.items()
+    }
 
 
 def _badness(verdicts: Verdicts) -> tuple[int, int]:
@@ -165,7 +173,8 @@ class _Pair:
             self._ledger = Ledger({})
             self._ledger.lose_step(reason.message, is_restructured=True)
         self._before.release()
-        ledger, verdicts = self._ledger, dict.fromkeys(self._numbers.get(name, ()), reason) | found
+        ledger, verdicts = self._ledger, dict.fromkeys(self._numbers.get(name, ()), reason)
+        verdicts |= _as_unfollowed(found) if ledger.has_slack else found
         trouble = ledger.doubt or ledger.suspicion
         return _Paired(verdicts, trouble, ledger.has_slack, ledger.is_restructured)
 

@@ -98,10 +98,10 @@ class Track:
         return found
 
     def leftovers(self) -> list[Event]:
-        ordered = [e for e in self._events if self.is_ordered(e) and not self._is_idle(e)]
+        ordered = [e for e in self._events if self.is_ordered(e) and not self.is_idle(e)]
         # These need no partner, but must stay within their allocas.
         staged = [e for e in self._events if e.effect is Effect.STORE and _is_staged(e)]
         return [event for event in (*self._asides, *ordered, *staged) if event not in self._used]
 
-    def _is_idle(self, loop: Event) -> bool:
+    def is_idle(self, loop: Event) -> bool:
         return all(e.effect is Effect.LOOP or not self.is_ordered(e) for e in flattened([loop]))

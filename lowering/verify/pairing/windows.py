@@ -148,6 +148,9 @@ class Windows:
     ) -> list[Event]:
         effects, name = _EFFECTS[site.name], site.name
         upcoming = track.upcoming(path)
+        if Effect.LOOP not in effects:
+            # A loop that only computes is what an op such as `math.ipowi` became.
+            upcoming = (e for e in upcoming if e.effect is not Effect.LOOP or not track.is_idle(e))
         if slack:
             ahead = [event for event in upcoming if event.effect in effects]
             placed = [event for event in ahead if self.is_at(event, site)]

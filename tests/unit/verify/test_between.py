@@ -90,6 +90,38 @@ RIGHT = {
         f"affine.for %i = 0 to %n {{ memref.store %v, %a[%i] : {M} }}",
         ["--affine-loop-unroll"],
     ),
+    "a forwarded affine store": (
+        f"""affine.for %i = 0 to 4 {{
+          affine.store %v, %a[%i] : {M}
+          %x = affine.load %a[%i] : {M}
+          affine.store %x, %b[%i] : {M}
+        }}""",
+        ["--affine-scalrep"],
+    ),
+    "an affine access that is never reached": (
+        f"%never = arith.constant false\nscf.if %never {{ affine.store %v, %a[1] : {M} }}",
+        [],
+    ),
+    "a call of a library": (
+        f"{LOADED}%y = math.tanh %x : f32\nmemref.store %y, %b[%n] : {M}",
+        ["--convert-math-to-libm"],
+    ),
+    "a helper that loops": (
+        """%m = memref.alloca() : memref<i32>
+        %x = memref.load %m[] : memref<i32>
+        %y = math.ipowi %x, %x : i32
+        memref.store %y, %m[] : memref<i32>""",
+        ["--convert-math-to-funcs"],
+    ),
+    "merged cases of a switch": (
+        f"""%k = arith.index_cast %n : index to i32
+        cf.switch %k : i32, [default: ^end, 0: ^x, 1: ^y, 2: ^z]
+        ^x: {use("%a")}return
+        ^y: {use("%b")}return
+        ^z: {use("%a")}return
+        ^end:""",
+        ["--canonicalize"],
+    ),
     "a tiled loop of affine accesses": (
         f"affine.for %i = 0 to 4 {{ affine.store %v, %a[%i] : {M} }}",
         ["--affine-loop-tile=tile-size=2"],
@@ -149,6 +181,18 @@ WRONG = {
         ),
         {"llvm.return": r"llvm.store %arg11, %arg6 : f32, !llvm.ptr\n\g<0>"},
     ),
+    "wrong buffer in an affine loop": (
+        program(f"affine.for %i = 0 to %n {{ {use('%a')} }}"),
+        OTHER_BUFFER,
+    ),
+    "call dropped after an affine loop": (
+        program(f"affine.for %i = 0 to %n {{ {STORE} }}\n{use('%a')}"),
+        {CALL: ""},
+    ),
+    "free before a call": (
+        program(f"{use('%a')}memref.dealloc %a : {M}"),
+        {rf"({CALL})((?s:.*?))(llvm.call @free.*)": r"\2\3\n\1"},
+    ),
     "affine loop that never runs": (
         program(f"affine.for %i = 0 to %n {{ memref.store %v, %a[%i] : {M} }}"),
         {r'"slt" (%\w+), %\w+': r'"slt" \1, \1'},
@@ -171,7 +215,7 @@ def test_a_fault_outside_the_sites_is_not_proved(name, check):
 def test_a_trap_after_an_access_that_a_pass_made_is_not_proved():
     source = program(f"""affine.for %i = 0 to %n {{ {STORE} }}
     linalg.fill ins(%v : f32) outs(%b : {M})""")
-    trap = {r"(?s)llvm.store.*?llvm.store[^\n]*": r"\g<0>\nllvm.intr.trap"}
+    trap = {r"(?s)llvm.store.*?llvm.store[^\n]*": r'\g<0> "llvm.intr.trap"() : () -> ()'}
     assert by_files(source, lowering("--convert-linalg-to-loops")).status == Status.OK
     assert by_files(source, lowering("--convert-linalg-to-loops", edits=trap)).status != Status.OK
 
@@ -202,11 +246,44 @@ def test_a_global_may_be_viewed_under_bare_pointers():
 
 
 @pytest.mark.parametrize("check", [by_tool, by_files])
-def test_a_folded_vector_constant_is_not_refuted(check):
+def test_vector_constants_are_compared_by_their_lanes(check):
     body = """%m = memref.alloc() : memref<vector<2x3xi1>>
     %mask = vector.constant_mask [1, 3] : vector<2x3xi1>
     memref.store %mask, %m[] : memref<vector<2x3xi1>>"""
-    assert check(program(body), lowering(last=["--canonicalize"])).status != Status.FINDINGS
+    assert check(program(body), lowering(last=["--canonicalize"])).status == Status.OK
+    literal = body.replace("vector.constant_mask [1, 3]", "arith.constant dense<true>")
+    changed = lowering(edits={"dense<true>": "dense<[[true, true, true], [true, false, true]]>"})
+    assert check(program(literal), changed).status == Status.FINDINGS
+
+
+def test_a_wrong_buffer_is_seen_beside_an_affine_access_that_is_left():
+    source = program(f"affine.store %v, %a[1] : {M}\n{use('%a')}")
+    tool = Tool([need("mlir-opt-19"), "--finalize-memref-to-llvm", *FINISH[-3:]])
+    ((old, new),) = OTHER_BUFFER.items()
+    report = by_tool(source, lambda text: re.sub(old, new, tool.run(text.encode()).output.decode()))
+    assert "@f passes on a memref" in str(report)
+
+
+@pytest.mark.parametrize(
+    ("body", "note"),
+    [
+        (f"affine.store %v, %a[symbol(%i)] : {M}", "affine accesses could not be followed"),
+        (f'%x = memref.load %a[%i] : {M}\ngpu.printf "%f", %x : f32', "could not be checked"),
+    ],
+)
+@pytest.mark.skipif(bindings.VERSION < 22, reason="needs MLIR 22's syntax")
+def test_what_a_kernel_does_in_other_dialects_gets_a_note(body, note):
+    source = f"""gpu.module @m {{ gpu.func @k(%a: {M}, %v: f32) kernel {{
+      %i = gpu.thread_id x\n{body}\n{STORE.replace("%n", "%i")}\ngpu.return }} }}"""
+    tool = Tool([need("mlir-opt-22"), "--lower-affine", "--convert-gpu-to-nvvm"])
+    report = verify_tool(Source(source), tool)
+    assert (report.status, note in str(report)) == (Status.OK, True), str(report)
+
+
+def test_the_wrapper_of_a_function_of_tensors_is_passed_over():
+    source = """func.func @f(%t: tensor<4xf32>) attributes {llvm.emit_c_interface} { return }"""
+    bufferized = lowering("--one-shot-bufferize=bufferize-function-boundaries")
+    assert by_tool(source, bufferized).status == Status.OK
 
 
 def with_allocas(sizes, *allocated):
