@@ -46,8 +46,8 @@ _Share = tuple[Verdicts, list[str], list[str], set[tuple[Habit, str]], set[Name]
 # Printing one op costs as much as printing its function.
 _OPS_PRINTED = 50
 _LONGEST_LINE = 300
-# With fewer functions for each process, forking costs more than it saves.
-_FUNCTIONS_PER_JOB = 400
+# With fewer functions or sites for each process, forking costs more than it saves.
+_ITEMS_PER_JOB = 400
 # Each process copies the pages that it touches, and memory is bounded.
 _MAX_JOBS = 4
 # A site takes about as long as this many more ops.
@@ -129,8 +129,8 @@ class Session:
         functions: Sequence[tuple[Scope, Program, str]],
     ) -> None:
         """Keep the verdicts of `judge` on each function. Of several on a site, the worst wins."""
-        prover, jobs = self.prover, self._job_count(len(functions))
-        known, starts = len(prover.queries), self._starts(functions, jobs)
+        prover, starts = self.prover, self._starts(functions)
+        known, jobs = len(prover.queries), len(starts) - 1
 
         def work(job: int) -> _Share:
             verdicts: Verdicts = {}
@@ -161,11 +161,11 @@ class Session:
         if threading.active_count() > 1:
             return 1
         wanted = self.options.jobs or min(core_count(), _MAX_JOBS)
-        return max(min(wanted, functions // _FUNCTIONS_PER_JOB), 1)
+        return max(min(wanted, functions, max(functions, len(self.sites)) // _ITEMS_PER_JOB), 1)
 
-    def _starts(self, functions: Sequence[tuple[Scope, Program, str]], jobs: int) -> list[int]:
+    def _starts(self, functions: Sequence[tuple[Scope, Program, str]]) -> list[int]:
         """Where each process's run of functions starts, so that all have about as much to do."""
-        if jobs == 1:
+        if (jobs := self._job_count(len(functions))) == 1:
             return [0, len(functions)]
         sites = Counter((site.scope, site.function) for site in self.sites)
         costs = (
@@ -173,7 +173,9 @@ class Session:
             for scope, _, name in functions
         )
         totals = list(itertools.accumulate(costs))
-        return [bisect.bisect(totals, totals[-1] * job // jobs) for job in range(jobs + 1)]
+        ends = (bisect.bisect(totals, totals[-1] * job // jobs) for job in range(1, jobs + 1))
+        # A function that is larger than a share would leave a process with nothing.
+        return list(dict.fromkeys([0, *ends]))
 
     def _as_text(self, judgement: Judgement, lowered: Lowered) -> Judgement:
         if not judgement.ops:

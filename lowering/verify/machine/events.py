@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import bisect
 import enum
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -140,12 +141,11 @@ def given(path: Path, known: Path) -> Cond:
 
 
 def _shared(one: Path, other: Path) -> int:
-    count = 0
-    for a, b in zip(one, other, strict=False):
-        if a != b:
-            break
-        count += 1
-    return count
+    """How many steps they start with in common. Slices are compared in C, as a deep nest needs."""
+    most = min(len(one), len(other))
+    if one[:most] == other[:most]:
+        return most
+    return bisect.bisect(range(1, most), False, key=lambda count: one[:count] != other[:count])
 
 
 def joined(paths: Sequence[Path]) -> Path:

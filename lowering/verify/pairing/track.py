@@ -33,7 +33,11 @@ class Track:
 
     def __init__(self, events: Sequence[Event], used: set[Event]) -> None:
         self._used = used
-        self._dead_ends = {event.path for event in events if event.effect is Effect.TRAP}
+        # The paths that end in a trap, by their last step, since a whole one is slow to hash.
+        self._dead_ends: dict[Path, list[Path]] = {}
+        for event in events:
+            if event.effect is Effect.TRAP:
+                self._dead_ends.setdefault(event.path[-1:], []).append(event.path)
         self._asides = [event for event in events if event.effect in ASIDES]
         self._events = [event for event in events if self._may_be_ordered(event)]
         self._cursor = self._aside_cursor = 0
@@ -42,7 +46,7 @@ class Track:
         if event.effect is Effect.ALLOCATE:
             return event.name != "stack"
         if event.effect is Effect.CALL:
-            return event.path not in self._dead_ends
+            return event.path not in self._dead_ends.get(event.path[-1:], ())
         return event.effect not in _UNORDERED and not is_left_behind(event)
 
     def is_ordered(self, event: Event) -> bool:
@@ -98,10 +102,11 @@ class Track:
         return found
 
     def leftovers(self) -> list[Event]:
-        ordered = [e for e in self._events if self.is_ordered(e) and not self.is_idle(e)]
+        unused = [event for event in self._events if event not in self._used]
+        ordered = [e for e in unused if self.is_ordered(e) and not self.is_idle(e)]
         # These need no partner, but must stay within their allocas.
-        staged = [e for e in self._events if e.effect is Effect.STORE and _is_staged(e)]
-        return [event for event in (*self._asides, *ordered, *staged) if event not in self._used]
+        staged = [e for e in unused if e.effect is Effect.STORE and _is_staged(e)]
+        return [*(event for event in self._asides if event not in self._used), *ordered, *staged]
 
     def is_idle(self, loop: Event) -> bool:
         return all(e.effect is Effect.LOOP or not self.is_ordered(e) for e in flattened([loop]))

@@ -175,13 +175,12 @@ def _is_in_other_space(p: Proof, block: Block) -> bool:
 def _outlives_trip(p: Proof, block: Block) -> bool:
     """Whether one block serves every trip of a loop, though a trip hands its address on."""
     assert block.event
-    for loop in p.loops:
-        if block.event.time < loop.time and (
-            any(block in p.machine.memory.blocks_in(c.next.term) for c in loop.carried)
-            or any(
-                loop.time < e.time < loop.end and not is_scratch(e) and not e.is_private
-                for e in block.escapes
-            )
+    for loop in reversed(p.loops):
+        if loop.time <= block.event.time:
+            break
+        if any(block in p.machine.memory.blocks_in(c.next.term) for c in loop.carried) or any(
+            loop.time < e.time < loop.end and not is_scratch(e) and not e.is_private
+            for e in block.escapes
         ):
             return True
     return False
