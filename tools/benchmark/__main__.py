@@ -84,15 +84,21 @@ class Bench:
         yield "1,000 loads and stores", f"memref-opt {path}", "xDSL", peer
 
     def scale(self) -> Iterator[Row]:
+        commands = {
+            "memref-opt": "memref-opt {}",
+            "lint": "memref-check lint --select=empty-access {}",
+            "verify": "memref-check verify {} -- memref-opt",
+            "mlir-opt-22": f"{MLIR} {{}}",
+        }
         for name, make in {
-            "functions": lambda n: inputs.programs(self._rng, 100 * n),
-            "one function": lambda n: inputs.allocas(self._rng, 20 * n, 20 * n),
-            "loop depth": lambda n: inputs.nested_loops(self._rng, n),
+            "90,000 lines": lambda n: inputs.programs(self._rng, 9_000 * n),
+            "18,000 allocas in one function": lambda n: inputs.allocas(self._rng, *[1_800 * n] * 2),
+            "loops 100 deep": lambda n: inputs.nested_loops(self._rng, 10 * n),
+            "loops 900 deep": lambda n: inputs.nested_loops(self._rng, 90 * n),
         }.items():
-            small, large = self._file(make(90)), self._file(make(900))
-            for command in ("memref-opt", "memref-check lint --select=empty-access"):
-                title = f"{command.split(' --')[0]}: ten times the {name}"
-                yield title, f"{command} {large}", "itself", f"{command} {small}"
+            small, large = self._file(make(1)), self._file(make(10))
+            for title, command in commands.items():
+                yield f"{title}: {name}", command.format(large), "a tenth", command.format(small)
 
     def verify(self) -> Iterator[Row]:
         tool = MLIR

@@ -8,10 +8,11 @@ from support.tools import FINISH, need
 
 from lowering.ir.source import Source
 from lowering.report import Status
-from lowering.verify import FunctionTool, Tool, between, verify_tool
+from lowering.verify import FunctionTool, Options, Tool, between, session, verify_tool
 
 M = "memref<?xf32>"
 STORE = r"llvm.store %arg5, %arg1 : i64, !llvm.ptr\n\g<0>"
+CALL = r"llvm.call @use.*"
 ALIKE = f"""func.func @f#(%m: {M}, %n: index, %k: index) -> {M} {{
   %a = memref.alloc(%n) : {M}
   call @use(%a, %m) : ({M}, {M}) -> ()
@@ -56,7 +57,7 @@ FAULTS = {
     # These use only values that the function has anyway, in as many effects.
     "f300": (rf"call @use\({FIVE}, {FIVE}", r"call @use(\2, \1"),
     "f400": (rf"call @use\({FIVE}, {FIVE}", r"call @use(\1, \1"),
-    "f500": (r"llvm.call @use.*", r"\g<0>\n\g<0>"),
+    "f500": (CALL, r"\g<0>\n\g<0>"),
 }
 
 
@@ -69,6 +70,30 @@ def test_a_function_of_many_sites_is_checked():
     source = Source(f"func.func @f(%m: {M}, %n: index) {{\n{allocas}return\n}}")
     report = verify_tool(source, planted({"f": ("llvm.return", STORE)}))
     assert report.status == Status.FINDINGS
+
+
+def test_few_large_functions_are_shared_between_processes(monkeypatch):
+    allocas = "".join(f"%a{n} = memref.alloca() : memref<f32>\n" for n in range(300))
+    function = f"func.func @f#(%m: {M}, %n: index) {{\n{allocas}return\n}}\n"
+    source = Source("".join(function.replace("#", str(n)) for n in range(3)))
+    shares, spread = [], session.spread
+    monkeypatch.setattr(session, "spread", lambda *given: shares.append(given[1]) or spread(*given))
+    report = verify_tool(source, planted({"f2": ("llvm.return", STORE)}), Options(jobs=2))
+    assert not_proved(report) == {"f2"}
+    assert shares[0] == 2
+
+
+@pytest.mark.parametrize(("faults", "wrong"), [({}, set()), ({"f": (CALL, "")}, {"f"})])
+def test_the_middle_of_a_deep_nest_is_checked(faults, wrong):
+    level = "scf.for %i# = %k to %n step %k {\nmemref.store %v, %m[%i#] : " + M + "\n"
+    source = f"""func.func private @use({M})
+    func.func @f(%m: {M}, %n: index, %k: index, %v: f32) {{
+      {"".join(level.replace("#", str(n)) for n in range(60))}
+      func.call @use(%m) : ({M}) -> ()
+      {"}" * 60}
+      return
+    }}"""
+    assert not_proved(verify_tool(Source(source), planted(faults))) == wrong
 
 
 def test_a_function_with_no_site_is_checked():
