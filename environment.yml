@@ -3,16 +3,17 @@ name: memref-lowering
 channels:
   - conda-forge
 dependencies:
+  # These bindings are built for nothing newer.
   - python=3.12
   - mlir-python-bindings=19.1.7
   - pip
   - pip:
-      - z3-solver>=4.13
-      - rich>=13
-      - filecheck>=1.0
-      - lit>=18
+      - z3-solver>=5.5
+      - rich>=15
+      - filecheck>=1.0.6
+      - lit>=23.1
       # For tools/test.
-      - hypothesis>=6.100
-      - jsonschema>=4
-      - pytest>=8
-      - pytest-xdist>=3
+      - hypothesis>=6.179
+      - jsonschema>=4.26
+      - pytest>=9.2
+      - pytest-xdist>=3.9
