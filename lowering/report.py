@@ -23,14 +23,14 @@ class Status(enum.IntEnum):
         return cls.FINDINGS if findings else cls.UNDECIDED if undecided else cls.OK
 
 
-class Verdict(str, enum.Enum):
+class Verdict(enum.StrEnum):
     PROVED = "proved"
     REFUTED = "refuted"
     UNKNOWN = "unknown"
     UNSUPPORTED = "unsupported"
 
 
-class Kind(str, enum.Enum):
+class Kind(enum.StrEnum):
     """The way in which a lowering is wrong."""
 
     UNDERSIZED = "undersized"

@@ -49,7 +49,7 @@ class Spoiler:
 
 # Why a case is kept out of the main run: it is like a crash, it is like a case that is refused, or
 # it has a step like that of a culprit that is not yet understood.
-_Pool = Spoiler | str | frozenset[str] | None
+type _Pool = Spoiler | str | frozenset[str] | None
 _REFUSED = "refused"
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import os
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
@@ -156,7 +157,7 @@ def _rounds(plan: Plan, numbers: range) -> Iterator[list[Sequence[int]]]:
     while numbers:
         # With the cases of an op together, what spoils them is learnt only once.
         now, numbers = sorted(numbers[: length * size], key=plan.place), numbers[length * size :]
-        yield [now[start : start + size] for start in range(0, len(now), size)]
+        yield list(itertools.batched(now, size))
         length = min(length * _ROUND_GROWTH, _LONGEST_ROUND)
 
 

@@ -27,7 +27,7 @@ _SHARED_BY_OPS = (Kind.OVERFLOW, Kind.NOT_LOWERED)
 _PRIMES = (7, 3, 11, 5, 13)
 
 # A finding, the site that shows it, and its minimal case if it has one.
-_Found = tuple[Fault, Site, Function | None]
+type _Found = tuple[Fault, Site, Function | None]
 
 
 class _Task(NamedTuple):

@@ -4,13 +4,10 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
-from typing import TypeVar
 
 from lowering.audit.grammar import RULES, Case, Dialect, Function, write
 from lowering.audit.grammar.choices import Choices, RandomChoices
 from lowering.audit.grammar.types import MAX_RANK, draw_type
-
-T = TypeVar("T")
 
 # However short the run, the seed decides some of it.
 _SWEEP_SHARE = 0.75
@@ -148,7 +145,7 @@ def _size_pairs(op: str) -> Iterator[Case]:
         yield _draw(op, Choices({"size0": first, "size1": second}))
 
 
-def _interleaved(streams: Iterable[Iterator[T]]) -> Iterator[T]:
+def _interleaved[T](streams: Iterable[Iterator[T]]) -> Iterator[T]:
     live = list(streams)
     while live:
         remaining = []

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Generator, Sequence
-from typing import TypeVar
 
 from lowering.audit.bench import Bench, Judged, Symptom
 from lowering.audit.features import edges_of, signatures_of
@@ -18,10 +17,9 @@ _TRIED_FIRST = 8
 _TRIED_ALONE, _GROWTH = 2, 3
 
 
-T = TypeVar("T")
-Failing = tuple[Function, Site]
+type Failing = tuple[Function, Site]
 # It yields cases and a symptom, and is sent the first of them that has it, if any has.
-Search = Generator[tuple[Sequence[Function], Symptom], Failing | None, T]
+type Search[T] = Generator[tuple[Sequence[Function], Symptom], Failing | None, T]
 
 
 def shrink(
@@ -65,7 +63,7 @@ def triggers_of(minimal: Function, symptom: Symptom) -> Search[frozenset[str]]:
     return edges_of(minimal)
 
 
-def search(bench: Bench, searches: Sequence[Search[T]]) -> list[T]:
+def search[T](bench: Bench, searches: Sequence[Search[T]]) -> list[T]:
     """The result of each. They go in step and share runs, since a tool is slow to start."""
     results: dict[int, T] = {}
     answers: dict[int, Failing | None] = dict.fromkeys(range(len(searches)))

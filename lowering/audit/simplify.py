@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TypeVar
 
 from lowering.audit.features import LADDER, complexity
 from lowering.audit.grammar import RULES, Case, Function, Step, write
 from lowering.audit.grammar.buffer import ONE, ZERO, Buffer, Number, Numbers
 from lowering.audit.grammar.types import ALIGNMENTS, ELEMENTS
 
-T = TypeVar("T")
 _TWO = Number(2)
 
 
@@ -146,9 +144,9 @@ def _type_without(type: Buffer, d: int) -> Buffer:
     return type._replace(shape=_without(type.shape, d), layout=layout)
 
 
-def _without(items: tuple[T, ...], position: int) -> tuple[T, ...]:
+def _without[T](items: tuple[T, ...], position: int) -> tuple[T, ...]:
     return items[:position] + items[position + 1 :]
 
 
-def _replaced(items: tuple[T, ...], position: int, item: T) -> tuple[T, ...]:
+def _replaced[T](items: tuple[T, ...], position: int, item: T) -> tuple[T, ...]:
     return (*items[:position], item, *items[position + 1 :])

@@ -14,19 +14,16 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from lowering.ir.signals import STOP_SIGNALS
 from lowering.report import Error
-
-State = TypeVar("State")
-Result = TypeVar("Result")
 
 _GRACE_SECONDS = 1
 _TASKS_PER_COLLECTION = 16
 
 
-class Workers(Generic[State]):
+class Workers[State]:
     """Runs `task(state, argument)` in parallel. The state is inherited, never pickled.
 
     The standard pools cannot say which task a dead worker had, and MLIR does abort on some of
@@ -55,7 +52,7 @@ class Workers(Generic[State]):
             process.join(max(deadline - time.monotonic(), 0))
             self._retire(pipe)
 
-    def run(
+    def run[Result](
         self,
         task: Callable[[State, Any], Result],
         arguments: Sequence[Any],
@@ -86,7 +83,7 @@ class Workers(Generic[State]):
                     raise result
                 yield busy.pop(pipe), result
 
-    def map(
+    def map[Result](
         self, task: Callable[[State, Any], Result], arguments: Sequence[Any]
     ) -> list[Result | None]:
         results = dict(self.run(task, arguments))

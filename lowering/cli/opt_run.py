@@ -26,9 +26,9 @@ from lowering.ir.printing import Style
 from lowering.ir.source import Source
 from lowering.report import Error, Finding
 
-Workspace = tuple[ir.Context, Targets]
+type Workspace = tuple[ir.Context, Targets]
 # The output, which is empty after an error, and every diagnostic.
-Outcome = tuple[bytes, list[Finding]]
+type Outcome = tuple[bytes, list[Finding]]
 
 
 @bindings.generic_ops()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, TypeAlias, TypeVar
+from typing import Any
 
 from mlir import ir
 
@@ -12,8 +12,7 @@ from lowering.convert.scopes import ConstantStruct, Scope, Unit, top_of
 from lowering.convert.types import Attributes, IntType, Types
 from lowering.ir import llvm_types
 
-T = TypeVar("T")
-Site: TypeAlias = "tuple[ir.InsertionPoint, ir.Location, Scope]"
+type Site = tuple[ir.InsertionPoint, ir.Location, Scope]
 
 _create = ir.Operation.create
 _Result = ir.OpResult
@@ -40,8 +39,8 @@ class Lazy:
 
 
 # An integer or a pointer: known now, computed at run time, or not computed yet.
-Operand: TypeAlias = "int | ir.Value | Lazy"
-Condition: TypeAlias = "bool | ir.Value"
+type Operand = int | ir.Value | Lazy
+type Condition = bool | ir.Value
 
 
 class Builder:
@@ -64,7 +63,7 @@ class Builder:
     def site(self) -> Site:
         return self.ip, self.location, self.scope
 
-    def at(self, site: Site, make: Callable[..., T], *arguments: Any) -> T:
+    def at[T](self, site: Site, make: Callable[..., T], *arguments: Any) -> T:
         """Call `make` with the builder at another site."""
         saved = self.ip, self.location, self.scope, self.types
         self.ip, self.location, self.scope = site

@@ -19,8 +19,8 @@ from lowering.convert.types import Targets
 from lowering.ir.types import UnsupportedError
 from lowering.ir.walk import top_level_ops
 
-Work = list[tuple[ir.Operation, str]]
-Replacements = list[tuple[ir.Value, Lowered]]
+type Work = list[tuple[ir.Operation, str]]
+type Replacements = list[tuple[ir.Value, Lowered]]
 
 _PRE_ORDER, _ADVANCE = ir.WalkOrder.PRE_ORDER, ir.WalkResult.ADVANCE
 _PORTION = 64

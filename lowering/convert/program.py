@@ -19,7 +19,7 @@ from lowering.ir.types import UnsupportedError
 from lowering.ir.walk import body_of, operations_in, reached_from, top_level_ops
 from lowering.report import Error, Finding
 
-Prefixes = str | tuple[str, ...]
+type Prefixes = str | tuple[str, ...]
 
 # What may stand in a finished module, beside the LLVM dialect.
 _TRANSLATABLE = ("llvm.", "builtin.module", "gpu.binary", "gpu.launch_func", "omp.")

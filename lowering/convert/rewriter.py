@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from typing import TypeAlias, cast
+from typing import cast
 
 from mlir import ir
 
@@ -16,7 +16,7 @@ from lowering.convert.stack import Stack
 from lowering.convert.types import MemRefInfo, Targets
 from lowering.ir.types import DYNAMIC, is_memref
 
-Lowered: TypeAlias = "Operand | Descriptor | Unranked"
+type Lowered = Operand | Descriptor | Unranked
 
 
 class Rewriter(Builder):

@@ -11,7 +11,7 @@ from lowering.convert.builder import Builder, Operand, Site
 from lowering.convert.scopes import PARALLEL_LOOPS, STACK_FRAMES, block_of, enclosing
 from lowering.ir.walk import body_of, operations_in
 
-Slot = Callable[[Operand, ir.Type], ir.Value]
+type Slot = Callable[[Operand, ir.Type], ir.Value]
 
 _FUNCTIONS = frozenset({"func.func", "llvm.func", "gpu.func", "gpu.launch"})
 

@@ -15,7 +15,7 @@ from lowering.ir.target import Target
 from lowering.ir.types import MemRef, UnsupportedError, is_memref, memref_of
 from lowering.ir.uses import UseFinder
 
-Attributes = dict[str, ir.Attribute]
+type Attributes = dict[str, ir.Attribute]
 
 
 class IntType:

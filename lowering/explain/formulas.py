@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 
 # A number, or a formula in `d0`, `d1`, ... (sizes), `s0`, `s1`, ... (strides) and `offset`.
-Amount = int | str
+type Amount = int | str
 
 
 def product(factors: Sequence[Amount]) -> Amount:

@@ -118,7 +118,7 @@ def print_to_path(op: ir.Operation, path: str, **flags: bool) -> None:
             op.print(file=file, binary=True, **flags)
 
 
-Emitter = Callable[[ir.Location, ir.InsertionPoint], ir.Value]
+type Emitter = Callable[[ir.Location, ir.InsertionPoint], ir.Value]
 
 
 def emitter(name: str, type: ir.Type, attributes: dict[str, ir.Attribute]) -> Emitter:

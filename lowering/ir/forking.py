@@ -6,16 +6,13 @@ import gc
 import os
 import signal
 from collections.abc import Callable, Iterable
-from typing import TypeVar
-
-T = TypeVar("T")
 
 
 def core_count() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def spread(work: Callable[[int], T], count: int, jobs: int) -> Iterable[T]:
+def spread[T](work: Callable[[int], T], count: int, jobs: int) -> Iterable[T]:
     """`work(0)` to `work(count - 1)`, on up to `jobs` cores. On one core it is lazy."""
     jobs = min(jobs, count)
     if jobs > 1 and (shares := map_forked(lambda job: [*map(work, range(job, count, jobs))], jobs)):
@@ -24,7 +21,7 @@ def spread(work: Callable[[int], T], count: int, jobs: int) -> Iterable[T]:
     return map(work, range(count))
 
 
-def map_forked(work: Callable[[int], T | None], count: int, here: int = 1) -> list[T] | None:
+def map_forked[T](work: Callable[[int], T | None], count: int, here: int = 1) -> list[T] | None:
     """`work` on `range(count)`, past the first `here` in children; `None` if any gives it or dies.
 
     Results are pickled. `multiprocessing` would take longer to start than this saves.

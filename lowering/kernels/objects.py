@@ -10,7 +10,7 @@ from lowering.ir.data_layout import next_power_of_two
 from lowering.ir.target import round_up
 
 # The offset and size of each parameter, by kernel.
-Places = dict[str, list[tuple[int, int]]]
+type Places = dict[str, list[tuple[int, int]]]
 
 _ELF64 = b"\x7fELF\x02\x01"
 _FATBIN = b"\x50\xed\x55\xba"

@@ -22,7 +22,7 @@ from lowering.smt import Term
 if TYPE_CHECKING:
     from lowering.lint.frame import Frame
 
-Rule = Callable[["Frame", Node, ir.Value], "Term | Memref | None"]
+type Rule = Callable[[Frame, Node, ir.Value], Term | Memref | None]
 
 CONSTANTS = frozenset(
     {"arith.constant", "index.constant", "index.bool.constant", "llvm.mlir.constant"}

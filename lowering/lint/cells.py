@@ -30,7 +30,7 @@ class Held(NamedTuple):
 
 
 # The moment before the op of that index runs.
-_Point = tuple[Block, int]
+type _Point = tuple[Block, int]
 
 
 class _Stores:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from typing import Any, TypeVar
+from typing import Any
 
 from mlir import ir
 
@@ -13,9 +13,6 @@ from lowering.lint import paths, values
 from lowering.lint.program import Function, Node
 from lowering.lint.world import Memref, World
 from lowering.smt import Cond, Term
-
-K = TypeVar("K")
-T = TypeVar("T")
 
 _MAX_DEPTH = 48
 # Calls that one question may look into. A call graph can unfold to exponentially many.
@@ -43,7 +40,7 @@ class Frame:
         self.program = world.program
         self._answers: dict[tuple[Any, Any], Any] = {}
 
-    def once(self, question: Callable[[Frame, K], T], subject: K) -> T:
+    def once[K, T](self, question: Callable[[Frame, K], T], subject: K) -> T:
         """`question(self, subject)`, remembered. Questions may ask others to any depth."""
         answer: T = self._answers.get((question, subject), _MISSING)
         if answer is _MISSING:
@@ -57,7 +54,7 @@ class Frame:
             world.depth -= 1
         return answer
 
-    def _drive(self, question: Callable[[Frame, K], T], subject: K) -> T:
+    def _drive[K, T](self, question: Callable[[Frame, K], T], subject: K) -> T:
         world = self.world
         world.fuel = _FUEL
         pending: dict[tuple[Any, ...], None] = {(self, question, subject): None}

@@ -3,12 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from typing import TypeVar
-
-T = TypeVar("T")
 
 
-def postorder(starts: Iterable[T], successors: Callable[[T], Iterable[T]]) -> list[T]:
+def postorder[T](starts: Iterable[T], successors: Callable[[T], Iterable[T]]) -> list[T]:
     """All that `starts` reach. An edge closes a cycle if its target does not come earlier."""
     order: list[T] = []
     seen: set[T] = set()
@@ -28,7 +25,7 @@ def postorder(starts: Iterable[T], successors: Callable[[T], Iterable[T]]) -> li
     return order
 
 
-def dominators(order: list[T], predecessors: Callable[[T], Iterable[T]]) -> dict[T, T]:
+def dominators[T](order: list[T], predecessors: Callable[[T], Iterable[T]]) -> dict[T, T]:
     """The immediate dominators of an acyclic graph, whose nodes are in topological `order`."""
     rank = {node: number for number, node in enumerate(order)}
     found: dict[T, T] = {}

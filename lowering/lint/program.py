@@ -5,15 +5,13 @@ from __future__ import annotations
 import functools
 import itertools
 from collections.abc import Callable, Container, Hashable, Iterator
-from typing import Any, TypeVar
+from typing import Any
 
 from mlir import ir
 
 from lowering.ir.target import MODULE_OPS, Target
 from lowering.ir.types import check_rank, memref_of, static
 from lowering.lint.graph import postorder
-
-T = TypeVar("T")
 
 FUNCTIONS = frozenset({"func.func", "gpu.func", "llvm.func", "async.func"})
 CALLS = frozenset({"func.call", "llvm.call", "async.call"})
@@ -173,7 +171,7 @@ class Program:
             self._targets[key] = Target.of(module, self._index_width)
         return self._targets[key]
 
-    def once(self, question: Callable[..., T], *about: Hashable) -> T:
+    def once[T](self, question: Callable[..., T], *about: Hashable) -> T:
         """`question(self, *about)`, remembered."""
         key = (question, *about)
         if key not in self._answers:

@@ -13,7 +13,7 @@ from lowering.lint.world import ALLOCATIONS, Memref, World, is_empty
 from lowering.smt import Cond
 
 # Conditions in a frame, of which one must be possible for a rule to find anything there.
-Hazards = Callable[[Frame], Iterable[Cond]]
+type Hazards = Callable[[Frame], Iterable[Cond]]
 
 
 class Screen:

@@ -6,7 +6,7 @@ import enum
 from typing import NamedTuple
 
 
-class ZeroSize(str, enum.Enum):
+class ZeroSize(enum.StrEnum):
     """What a request for 0 bytes gives."""
 
     UNIQUE = "unique"

@@ -12,7 +12,7 @@ from lowering.smt import Cond, Term
 from lowering.smt.operators import bit_and, without_quotients
 
 # A result's term, and when the op makes it poison.
-Rule = Callable[..., "tuple[Term, Cond]"]
+type Rule = Callable[..., tuple[Term, Cond]]
 RULES: dict[str, Rule] = {}
 
 # llvm.icmp, arith.cmpi and index.cmp number their predicates alike.

@@ -31,7 +31,7 @@ class Meaning(NamedTuple):
     requires: Cond = True
 
 
-Rule = Callable[..., Meaning]
+type Rule = Callable[..., Meaning]
 RULES: dict[str, Rule] = {}
 
 

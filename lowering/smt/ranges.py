@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from lowering.smt.terms import ALL, ANY, ATOMS, EQ, NE, Formula, Op, Poly, product_bounds
 
-_Span = tuple[int, int]
+type _Span = tuple[int, int]
 
 
 class Ranges:

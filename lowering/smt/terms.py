@@ -12,13 +12,12 @@ import functools
 import math
 import zlib
 from collections.abc import Callable, Iterable
-from typing import Any, TypeAlias, TypeVar, cast
+from typing import Any, cast
 
 # The keys of the atoms that are multiplied, in order; `()` is the constant term.
-Monomial: TypeAlias = "tuple[int, ...]"
-Term: TypeAlias = "int | Poly"
-Cond: TypeAlias = "bool | Formula"
-Pure = TypeVar("Pure", bound=Callable[..., Any])
+type Monomial = tuple[int, ...]
+type Term = int | Poly
+type Cond = bool | Formula
 
 
 class Op(enum.IntEnum):
@@ -36,7 +35,7 @@ class Op(enum.IntEnum):
     ANY = enum.auto()
 
 
-# Python 3.11 takes ten times as long to look a member up in its enum.
+# A member takes several times as long to look up in its enum.
 FREE, WRAP, ITE, RAMP, DIV, REM, AND, GE, EQ, NE, ALL, ANY = Op
 
 
@@ -86,7 +85,7 @@ def forget_atoms() -> None:
         function.cache_clear()
 
 
-def remembered(function: Pure) -> Pure:
+def remembered[Pure: Callable[..., Any]](function: Pure) -> Pure:
     """Keep recent results of a function of terms, which must depend on its arguments alone.
 
     Unknowns are named by their place in a function, so the same terms come up again and again.

@@ -16,10 +16,10 @@ RANK_UNKNOWN = "the lowered code loops over a rank that is not known"
 _BOUND = f"where lowered code loops over an unknown rank, it is {MAX_RANK_BY_CASES} or less"
 _MAX_PINS = 3
 _UNDECIDED = (Verdict.UNKNOWN, Verdict.UNSUPPORTED)
-Verdicts = dict[int, Judgement]
+type Verdicts = dict[int, Judgement]
 # For each site that needs it, the unknowns that are its ranks.
-Wanted = dict[int, frozenset[Origin]]
-Run = Callable[[Mapping[Origin, int]], tuple[Verdicts, Wanted]]
+type Wanted = dict[int, frozenset[Origin]]
+type Run = Callable[[Mapping[Origin, int]], tuple[Verdicts, Wanted]]
 
 
 def ranks_of(need: RankNeeded, machine: Machine) -> frozenset[Origin] | None:

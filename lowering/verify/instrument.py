@@ -25,7 +25,7 @@ MARKER = re.compile(rf"{PREFIX}(?:begin|\d+{YIELD}|(\d+))")
 _UNUSED_ASSUMPTION = re.compile(rb"(%\w+) = (?=memref\.assume_alignment )")
 
 # The type under which a marker takes a memref.
-Disguise = Callable[[ir.Type], ir.Type]
+type Disguise = Callable[[ir.Type], ir.Type]
 
 
 def shown_results(site: SourceSite) -> list[ir.Value]:

@@ -20,7 +20,7 @@ from lowering.verify.machine.events import Block, Effect, Event, Path, given
 from lowering.verify.options import Options
 
 # A function, by its module's path and its name.
-Name = tuple[tuple[str, ...], str]
+type Name = tuple[tuple[str, ...], str]
 
 
 class Claim(NamedTuple):

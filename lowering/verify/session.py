@@ -40,9 +40,9 @@ from lowering.verify.sites import DEVICE_OPS, Scope, SourceSite, find_sites, mod
 from lowering.verify.tool import Run
 from lowering.verify.wrappers import wrapper_faults
 
-Progress = Callable[[int, int], None]
+type Progress = Callable[[int, int], None]
 # What a process finds: verdicts, assumptions, queries, habits, and the functions in step.
-_Share = tuple[Verdicts, list[str], list[str], set[tuple[Habit, str]], set[Name]]
+type _Share = tuple[Verdicts, list[str], list[str], set[tuple[Habit, str]], set[Name]]
 # Printing one op costs as much as printing its function.
 _OPS_PRINTED = 50
 _LONGEST_LINE = 300

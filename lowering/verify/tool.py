@@ -26,7 +26,7 @@ _DUMP = b"Stack dump:"
 _QUICK_CRASHES = {"LLVM_DISABLE_SYMBOLIZATION": "1", "LLVM_ENABLE_SYMBOLIZER_MARKUP": "1"}
 
 
-class Outcome(str, enum.Enum):
+class Outcome(enum.StrEnum):
     FINISHED = "finished"
     REFUSED = "refused"  # It exited with a failure and an `error:` diagnostic.
     CRASHED = "crashed"  # It died of a signal, or failed with no diagnostic.

@@ -24,7 +24,7 @@ TRANSLATE = "mlir-translate-22 --mlir-to-llvmir"
 RUN = "mlir-runner-22 -O0 -e main --entry-point-result=void"
 
 # What is timed, its command, and the peer's name and command.
-Row = tuple[str, str, str, str]
+type Row = tuple[str, str, str, str]
 
 
 def python(code: str, *arguments: object) -> str:

@@ -37,7 +37,7 @@ class Number(NamedTuple):
 
 
 ZERO, ONE = Number(0), Number(1)
-Numbers = tuple[Number, ...]
+type Numbers = tuple[Number, ...]
 
 
 def product(numbers: Numbers) -> Number:

@@ -4,9 +4,6 @@ from __future__ import annotations
 
 import random
 from collections.abc import Mapping, Sequence
-from typing import TypeVar
-
-T = TypeVar("T")
 
 
 class Choices:
@@ -17,11 +14,11 @@ class Choices:
         # How many options each decision had, and whether they are worth trying at every rank.
         self.asked: dict[str, tuple[int, bool]] = {}
 
-    def pick(self, name: str, options: Sequence[T], odds: float = 0.5) -> T:
+    def pick[T](self, name: str, options: Sequence[T], odds: float = 0.5) -> T:
         """A decision for every rank. A random case departs from the plain one at these odds."""
         return self._decide(name, options, odds, True)
 
-    def detail(self, name: str, options: Sequence[T], odds: float = 0.4) -> T:
+    def detail[T](self, name: str, options: Sequence[T], odds: float = 0.4) -> T:
         """A decision whose effect does not depend on the rank."""
         return self._decide(name, options, odds, False)
 
@@ -29,7 +26,7 @@ class Choices:
         """A number from `low` to `high` that is no edge."""
         return max(min(plain, high), low)
 
-    def _decide(self, name: str, options: Sequence[T], odds: float, every_rank: bool) -> T:
+    def _decide[T](self, name: str, options: Sequence[T], odds: float, every_rank: bool) -> T:
         self.asked[name] = len(options), every_rank
         return options[self._edges.get(name, 0) % len(options)]
 
@@ -47,7 +44,7 @@ class RandomChoices(Choices):
             value = low + int(draw() * min(high - low + 1, 16 if kind < 0.85 else 130))
         return max(min(value, high), low)
 
-    def _decide(self, name: str, options: Sequence[T], odds: float, every_rank: bool) -> T:
+    def _decide[T](self, name: str, options: Sequence[T], odds: float, every_rank: bool) -> T:
         draw = self.random.random()
         if draw >= odds or len(options) == 1:
             return options[0]

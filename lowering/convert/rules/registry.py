@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import NamedTuple, TypeAlias, TypeVar
+from typing import NamedTuple
 
 from mlir import ir
 
@@ -18,13 +18,12 @@ class Deferred(NamedTuple):
 
 # A rule emits an op's lowering and returns what stands for its result, or a list for several.
 # An op whose rule returns `None`, or a value of the result's own type, is erased at once.
-Rule: TypeAlias = "Callable[[ir.Operation, Rewriter], Lowered | list[Lowered] | Deferred | None]"
-R = TypeVar("R", bound=Rule)
+type Rule = Callable[[ir.Operation, Rewriter], Lowered | list[Lowered] | Deferred | None]
 
 RULES: dict[str, Rule] = {}
 
 
-def lowers(*op_names: str) -> Callable[[R], R]:
+def lowers[R: Rule](*op_names: str) -> Callable[[R], R]:
     def register(rule: R) -> R:
         RULES.update(dict.fromkeys(op_names, rule))
         return rule

@@ -23,7 +23,7 @@ _DIFFERENCES = arithmetic.SUBTRACTS | {"arith.xori", "index.xor", "llvm.xor"}
 _MOST_VALUES = 500
 
 # The buffers whose address a value may be, and when.
-Addresses = list[tuple[Cond, Origin]]
+type Addresses = list[tuple[Cond, Origin]]
 
 
 def _concerns(program: Program, settings: Settings, node: Node) -> bool:

@@ -6,7 +6,7 @@ import bisect
 import enum
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 from mlir import ir
 
@@ -15,7 +15,7 @@ from lowering.semantics.values import Bits
 from lowering.smt import Atom, Cond, Term
 
 # The conditions of the branches taken, outermost first.
-Path: TypeAlias = "tuple[Cond, ...]"
+type Path = tuple[Cond, ...]
 
 # How the reason begins for a cast that no later pass can remove.
 UNRESOLVED = "an unrealized_conversion_cast"

@@ -31,7 +31,7 @@ class Edge(NamedTuple):
 
 
 # Runs one trip of a loop on the values it carries, and returns the edges that end the trip.
-Trip = Callable[[Sequence[Any]], "list[Edge]"]
+type Trip = Callable[[Sequence[Any]], list[Edge]]
 
 
 class Flow(State):

@@ -14,7 +14,7 @@ from mlir import ir
 from lowering.semantics.values import Bits
 
 # A vector and a position in it, or a scalar and `None`. A poison lane is `None`.
-Lane = tuple[Bits, int | None] | None
+type Lane = tuple[Bits, int | None] | None
 # Each move copies the whole list of lanes.
 _MOST_LANES = 256
 

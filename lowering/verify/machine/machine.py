@@ -19,7 +19,7 @@ from lowering.verify.machine.program import Program
 from lowering.verify.machine.state import Origin
 
 # Gives an op's one result, a list of its results, or `NotImplemented`.
-Handler = Callable[["Machine", ir.Operation], Any]
+type Handler = Callable[[Machine, ir.Operation], Any]
 HANDLERS: dict[str, Handler] = {}
 
 

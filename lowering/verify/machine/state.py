@@ -22,7 +22,7 @@ from lowering.verify.machine.program import Program
 from lowering.verify.machine.shapes import Shape, Slot
 
 # A scalar of an SSA value: the value, and the scalar's position in it.
-Origin = tuple[ir.Value, int]
+type Origin = tuple[ir.Value, int]
 FLAG_ATTRIBUTES = {"isExact": "exact", "isDisjoint": "disjoint", "nonNeg": "nneg"}
 _FLAGS_SEARCHED = 200
 _MAX_CHOICES = 8

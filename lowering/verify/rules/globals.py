@@ -179,5 +179,5 @@ def _elements(text: str, count: int, type: MemRef) -> list[str]:
         return [] if rest else re.findall(f".{{{2 * width}}}", digits)
     words = _LITERAL.findall(re.sub(r" : \w+", "", text))
     parts = 2 if isinstance(type.element, ir.ComplexType) else 1
-    elements = [",".join(words[k : k + parts]) for k in range(0, len(words), parts)]
+    elements = [",".join(element) for element in itertools.batched(words, parts)]
     return elements if len(elements) in (1, count) else []

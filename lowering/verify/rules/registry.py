@@ -18,7 +18,7 @@ from lowering.verify.machine.machine import Machine, unknown_attribute
 from lowering.verify.proof import Proof
 
 # Takes the proof and the operands' meanings, and returns what the results must be.
-Check = Callable[..., Sequence[Any]]
+type Check = Callable[..., Sequence[Any]]
 
 
 class Rule(NamedTuple):

@@ -97,7 +97,7 @@ def _nested(buffer: Buffer) -> list[Cond]:
     )
 
 
-Fault = tuple[str, int | str, int | str]
+type Fault = tuple[str, int | str, int | str]
 
 
 class _Replay:
