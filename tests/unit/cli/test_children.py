@@ -51,6 +51,8 @@ def test_an_interrupt_at_any_line_stops_the_tool(monkeypatch):
     # It has timed out at once, so the clean-up's lines are reached with the tool still running.
     tool, started = Tool(["sleep", "600"], timeout=0), 0
     for count in itertools.count():
+        # A shell's background job starts with Ctrl-C ignored.
+        signal.signal(signal.SIGINT, signal.default_int_handler)
         sys.settrace(interrupt_at_line(count))
         try:
             assert tool.run(b"").outcome is Outcome.TIMED_OUT
@@ -59,7 +61,6 @@ def test_an_interrupt_at_any_line_stops_the_tool(monkeypatch):
             pass
         finally:
             sys.settrace(None)
-            signal.signal(signal.SIGINT, signal.default_int_handler)
         if pid := made and getattr(made.pop(), "pid", None):
             assert has_gone(pid), count
             started += 1
