@@ -31,5 +31,8 @@ def __getattr__(name: str) -> Any:
     # Loading MLIR takes longer than most commands' own work, so it waits for first use.
     if name not in __all__:
         raise AttributeError(f"module 'lowering' has no attribute '{name}'")
+    from lowering.ir.loading import load_bindings
+
+    load_bindings()
     home = "lowering.ir.source" if name == "Source" else "lowering.convert.api"
     return getattr(importlib.import_module(home), name)
