@@ -3,7 +3,7 @@ name: memref-lowering
 channels:
   - conda-forge
 dependencies:
-  # These bindings are built for nothing newer.
+  # The version on which these bindings are known to install.
   - python=3.12
   - mlir-python-bindings=19.1.7
   - pip
